@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.25)
+project(Shunt VERSION 0.1.0 DESCRIPTION "Collective communication with hot-swappable schedules" LANGUAGES C CXX)
+
+option(SHUNT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(SHUNT_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+set(SHUNT_SANITIZERS "" CACHE STRING "A value for -fsanitize=")
+
+include(GNUInstallDirs)
+include(cmake/Toolchain.cmake)
+include(cmake/Layers.cmake)
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(Protobuf REQUIRED)
+find_package(fmt REQUIRED)
+find_package(spdlog REQUIRED)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+
+# Each folder may use those before it.
+foreach(folder src/base src/wire kernels/cpu src/schedule src/adapt src/transport src/link src/control src/exec/host
+               src/runtime src/cli plugins/nccl_api)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+
+if(SHUNT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

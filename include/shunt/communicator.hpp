@@ -1,0 +1,113 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "shunt/error.hpp"
+#include "shunt/operation.hpp"
+#include "shunt/rule.hpp"
+#include "shunt/schedule.hpp"
+#include "shunt/status.hpp"
+
+namespace shunt {
+
+namespace runtime {
+class Runtime;
+struct Ticket;
+}  // namespace runtime
+
+/// The library's version, as "major.minor.patch".
+SHUNT_API const char* version();
+
+/// Where the ranks of one new communicator meet. One process creates it and hands its bytes to every rank.
+/// It holds the job's token, so treat it as a secret.
+struct SHUNT_API UniqueId {
+  /// Starts a thread in this process that serves the meeting; the process must live until the ranks have met.
+  static UniqueId create();
+
+  std::array<std::byte, 128> bytes{};
+};
+
+/// Settings by name, such as {"SHUNT_ADAPT", "off"}. They take precedence over the environment.
+using Options = std::map<std::string, std::string>;
+
+/// Operations in flight. Dropping a Request neither waits for them nor cancels them.
+class SHUNT_API Request {
+ public:
+  /// Returns when all the operations are complete, or throws their error.
+  void wait() const;
+  /// True when `wait` would return or throw at once.
+  [[nodiscard]] bool done() const;
+
+ private:
+  friend class Communicator;
+  explicit Request(std::shared_ptr<runtime::Ticket> ticket);
+  std::shared_ptr<runtime::Ticket> ticket_;
+};
+
+/// One rank's end of a job. Any thread may call any method.
+///
+/// Every rank issues the same collectives in the same order, and they run in that order. Sends and receives run beside
+/// them. An operation refused for its arguments has no effect. Any other failure is final: it reaches every rank, and
+/// all pending and later operations throw it.
+class SHUNT_API Communicator {
+ public:
+  /// Returns when all `size` ranks have joined.
+  Communicator(const UniqueId& id, int rank, int size, const Options& options = {});
+  /// Joins the ranks that `shunt run`, mpirun, srun or torchrun started. Without a launcher the job has one rank.
+  static Communicator from_environment(const Options& options = {});
+
+  Communicator(Communicator&& other) noexcept;
+  Communicator& operator=(Communicator&& other) noexcept;
+  /// Waits for pending operations. Call `abort` first to drop them.
+  ~Communicator();
+
+  [[nodiscard]] int rank() const;
+  [[nodiscard]] int size() const;
+
+  /// Runs the operation on the calling thread and returns when it is complete.
+  void run(const Operation& operation);
+  /// Runs a group: all are started before any is waited for. If one is refused, none is started.
+  void run(const std::vector<Operation>& group);
+  /// Returns at once; a background thread does the work.
+  [[nodiscard]] Request start(const Operation& operation);
+  [[nodiscard]] Request start(const std::vector<Operation>& group);
+
+  /// A collective. Ranks of one colour form a new communicator, ordered by key and then by rank. A negative colour
+  /// joins none. The new communicator inherits the options.
+  std::optional<Communicator> split(int color, int key);
+
+  /// Fails all pending and later operations, here and on the other ranks. When it returns, Shunt no longer touches
+  /// their buffers.
+  void abort() noexcept;
+  /// The failure that ended this communicator, if any.
+  [[nodiscard]] std::optional<Error> error() const;
+
+  /// Makes a schedule known on this rank by its name, for `swap` and `set_rules`, which send it to the other ranks.
+  void admit(const Schedule& schedule);
+  /// Runs `collective` on an admitted schedule or a built-in algorithm wherever no rule applies. "auto" gives the
+  /// choice back to the cost model.
+  ///
+  /// One rank may call it, or all. It returns when every rank has staged the change, while collectives go on. The
+  /// ranks agree during the next collective that they start, and the one after it runs the new plan. If any rank
+  /// refuses the change, this throws and the old plan runs on.
+  void swap(Collective collective, const std::string& schedule);
+  /// Replaces the rules, of which the first that matches a call decides. Takes effect as `swap` does.
+  void set_rules(const std::vector<Rule>& rules);
+  /// Sets this rank's value of an attribute. The next collective carries it, and rules see it from the one after.
+  void set_attribute(const std::string& name, double value);
+
+  [[nodiscard]] Status status() const;
+
+ private:
+  explicit Communicator(std::unique_ptr<runtime::Runtime> runtime);
+  [[nodiscard]] runtime::Runtime& runtime() const;
+  std::unique_ptr<runtime::Runtime> runtime_;
+};
+
+}  // namespace shunt

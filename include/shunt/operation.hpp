@@ -1,0 +1,110 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstring>
+#include <utility>
+#include <vector>
+
+#include "shunt/types.hpp"
+
+namespace shunt {
+
+/// How elements are combined. A ReduceOp converts to it.
+struct Reduction {
+  Reduction(ReduceOp reduce_op = ReduceOp::sum) : op(reduce_op) {}  // NOLINT(google-explicit-constructor)
+
+  ReduceOp op;
+  std::array<std::byte, 8> factor{};  ///< For premul_sum: one element of the call's type.
+};
+
+/// A sum in which this rank's input is first multiplied by `*factor`, an element of `type` that is copied now.
+inline Reduction premul_sum(const void* factor, DataType type) {
+  Reduction reduction(ReduceOp::premul_sum);
+  std::memcpy(reduction.factor.data(), factor, size_of(type));
+  return reduction;
+}
+
+/// Where one rank's block lies in a buffer, in elements.
+struct Extent {
+  std::size_t offset = 0;
+  std::size_t count = 0;
+};
+
+/// Describes one call, for Communicator::run or Communicator::start. Make one with the functions below.
+///
+/// Counts are in elements. Buffers need no alignment, and belong to Shunt until the call completes. Input and output
+/// either do not overlap or are in place as each function describes; ranks may differ in that.
+struct Operation {
+  Collective collective = Collective::barrier;
+  const void* input = nullptr;
+  void* output = nullptr;
+  std::size_t count = 0;
+  DataType type = DataType::uint8;
+  Reduction reduction;
+  int peer = 0;  ///< The root, or the other end of a send or receive.
+  std::vector<Extent> input_blocks;
+  std::vector<Extent> output_blocks;
+};
+
+/// In place: `input == output`.
+inline Operation all_reduce(const void* input, void* output, std::size_t count, DataType type,
+                            Reduction reduction = {}) {
+  return {Collective::all_reduce, input, output, count, type, reduction, 0, {}, {}};
+}
+
+/// The output holds `count` elements from each rank. In place: the input is this rank's block of the output.
+inline Operation all_gather(const void* input, void* output, std::size_t count, DataType type) {
+  return {Collective::all_gather, input, output, count, type, {}, 0, {}, {}};
+}
+
+/// The input holds `count` elements for each rank. In place: the output is this rank's block of the input.
+inline Operation reduce_scatter(const void* input, void* output, std::size_t count, DataType type,
+                                Reduction reduction = {}) {
+  return {Collective::reduce_scatter, input, output, count, type, reduction, 0, {}, {}};
+}
+
+/// Only the root's input is read. In place: `input == output`.
+inline Operation broadcast(const void* input, void* output, std::size_t count, DataType type, int root) {
+  return {Collective::broadcast, input, output, count, type, {}, root, {}, {}};
+}
+
+/// Only the root's output is written. In place: `input == output`.
+inline Operation reduce(const void* input, void* output, std::size_t count, DataType type, Reduction reduction,
+                        int root) {
+  return {Collective::reduce, input, output, count, type, reduction, root, {}, {}};
+}
+
+/// The root's output holds `count` elements from each rank. In place: the root's input is its block of the output.
+inline Operation gather(const void* input, void* output, std::size_t count, DataType type, int root) {
+  return {Collective::gather, input, output, count, type, {}, root, {}, {}};
+}
+
+/// The root's input holds `count` elements for each rank. In place: the root's output is its block of the input.
+inline Operation scatter(const void* input, void* output, std::size_t count, DataType type, int root) {
+  return {Collective::scatter, input, output, count, type, {}, root, {}, {}};
+}
+
+/// Both buffers hold `count` elements for each rank. In place: `input == output`, which costs a copy of the input.
+inline Operation all_to_all(const void* input, void* output, std::size_t count, DataType type) {
+  return {Collective::all_to_all, input, output, count, type, {}, 0, {}, {}};
+}
+
+/// Sends `input_blocks[r]` to rank r and receives `output_blocks[r]` from it. In place: as for all_to_all.
+inline Operation all_to_all_v(const void* input, std::vector<Extent> input_blocks, void* output,
+                              std::vector<Extent> output_blocks, DataType type) {
+  return {Collective::all_to_all_v, input, output, 0, type, {}, 0, std::move(input_blocks), std::move(output_blocks)};
+}
+
+inline Operation barrier() { return {}; }
+
+/// Matches the peer's receives from this rank, in order. May wait for the receive, so start exchanges as a group.
+inline Operation send(const void* input, std::size_t count, DataType type, int peer) {
+  return {Collective::send, input, nullptr, count, type, {}, peer, {}, {}};
+}
+
+inline Operation receive(void* output, std::size_t count, DataType type, int peer) {
+  return {Collective::receive, nullptr, output, count, type, {}, peer, {}, {}};
+}
+
+}  // namespace shunt

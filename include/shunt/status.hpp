@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace shunt {
+
+/// A count of nodes in the schedule tree.
+struct Resources {
+  std::uint64_t links = 0;  ///< One for each peer; it holds a connection on each rail.
+  std::uint64_t lanes = 0;  ///< One for each queue on a link, with its buffers.
+  std::uint64_t programs = 0;
+
+  bool operator==(const Resources&) const = default;
+};
+
+/// One change of plan, as this rank carried it out.
+struct Migration {
+  std::uint64_t epoch = 0;
+  std::uint64_t first_call = 0;  ///< The first collective under the new plan, counted from 0. Equal on all ranks.
+  std::string reason;
+  Resources built;
+  Resources kept;
+  Resources freed;  ///< Final once the first collective under the new plan has completed.
+};
+
+/// What holds collectives up, by the agreed stall times.
+struct Blame {
+  int rail = 0;
+  std::optional<int> rank;  ///< Absent where the traffic cannot tell the ends apart: on a ring, or with two hosts.
+  double speed = 1;         ///< Relative to the fastest rail.
+  std::string text;         ///< Such as "host2 rail1 runs at 10%".
+};
+
+/// A snapshot of one rank's communicator.
+struct Status {
+  std::uint64_t collectives = 0;  ///< Completed so far.
+  std::uint64_t epoch = 0;        ///< Of the plan in force; 0 is the first.
+  std::string schedule;           ///< The name of the schedule that the latest collective ran.
+  std::vector<double> shares;     ///< The fraction of the buffer that each lane of that schedule has.
+  std::vector<double> stall_seconds;  ///< How long each lane held up the latest measured call, agreed by all ranks.
+  std::optional<Blame> blame;
+
+  std::uint64_t migration_count = 0;
+  std::vector<Migration> migrations;  ///< The latest 32, oldest first.
+  Resources resources;                ///< Held now for collectives.
+
+  std::uint64_t connections_opened = 0;  ///< For payload, since the communicator was made.
+  std::uint64_t slices_sent = 0;
+  std::uint64_t shared_memory_bytes_sent = 0;
+  std::vector<std::uint64_t> rail_bytes_sent;
+};
+
+}  // namespace shunt

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <sys/socket.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace shunt {
+
+/// An IPv4, IPv6 or abstract Unix socket address.
+class Address {
+ public:
+  Address() = default;
+  Address(const sockaddr* address, socklen_t size);
+
+  /// From a numeric IP address, with port 0.
+  static std::optional<Address> parse_host(const std::string& text);
+  /// The addresses of "HOST:PORT" or "[HOST]:PORT".
+  static std::vector<Address> resolve(const std::string& host_and_port);
+  /// A name in the abstract Unix namespace, which leaves nothing in the file system.
+  static Address local(std::string_view name);
+  /// The inverse of `bytes`.
+  static Address from_bytes(std::string_view bytes);
+
+  [[nodiscard]] const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&storage_); }
+  [[nodiscard]] socklen_t size() const { return size_; }
+  [[nodiscard]] int family() const { return storage_.ss_family; }
+  [[nodiscard]] std::string bytes() const { return {reinterpret_cast<const char*>(&storage_), size_}; }
+
+  [[nodiscard]] std::uint16_t port() const;
+  [[nodiscard]] Address with_port(std::uint16_t port) const;
+  [[nodiscard]] bool is_loopback() const;
+  [[nodiscard]] std::string host() const;
+  [[nodiscard]] std::string to_string() const;
+
+ private:
+  sockaddr_storage storage_{};
+  socklen_t size_ = 0;
+};
+
+}  // namespace shunt

@@ -1,0 +1,110 @@
+#include "base/interfaces.hpp"
+
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <netinet/in.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <memory>
+
+#include "base/fail.hpp"
+#include "base/text.hpp"
+
+namespace shunt {
+namespace {
+
+std::optional<Address> usable_address(const ifaddrs& entry) {
+  if (entry.ifa_addr == nullptr || (entry.ifa_flags & IFF_UP) == 0) return std::nullopt;
+  if (entry.ifa_addr->sa_family == AF_INET) return Address(entry.ifa_addr, sizeof(sockaddr_in));
+  if (entry.ifa_addr->sa_family != AF_INET6) return std::nullopt;
+  // A link-local address is of no use to a peer without the peer's own interface index.
+  const Address address(entry.ifa_addr, sizeof(sockaddr_in6));
+  return address.host().starts_with("fe80:") ? std::nullopt : std::optional(address);
+}
+
+std::vector<Interface> require_match(std::string_view setting, const std::string& filter) {
+  const std::vector<Interface> all = list_interfaces();
+  std::vector<Interface> matched = filter_interfaces(all, filter);
+  if (!matched.empty()) return matched;
+  std::vector<std::string> names;
+  names.reserve(all.size());
+  for (const Interface& interface : all) names.push_back(interface.name);
+  fail(ErrorCode::invalid_argument, "{}={} matches no interface; {} has {}", setting, filter, host_name(), join(names));
+}
+
+/// The rails of a list of addresses, or none if `text` is not such a list.
+std::vector<Interface> parse_addresses(const std::string& text) {
+  std::vector<Interface> rails;
+  for (const std::string& entry : split(text, ",")) {
+    const auto address = Address::parse_host(entry);
+    if (!address) return {};
+    rails.push_back({entry, *address});
+  }
+  return rails;
+}
+
+}  // namespace
+
+std::vector<Interface> list_interfaces() {
+  ifaddrs* list = nullptr;
+  if (getifaddrs(&list) != 0) fail_system("list the network interfaces");
+  const std::unique_ptr<ifaddrs, decltype(&freeifaddrs)> owner(list, freeifaddrs);
+  std::map<std::string, Address> by_name;
+  for (const ifaddrs* entry = list; entry != nullptr; entry = entry->ifa_next) {
+    const auto address = usable_address(*entry);
+    if (!address) continue;
+    Address& kept = by_name.try_emplace(entry->ifa_name, *address).first->second;
+    if (kept.family() != AF_INET && address->family() == AF_INET) kept = *address;
+  }
+  std::vector<Interface> interfaces;
+  interfaces.reserve(by_name.size());
+  for (const auto& [name, address] : by_name) interfaces.push_back({name, address});
+  return interfaces;
+}
+
+std::vector<Interface> filter_interfaces(const std::vector<Interface>& interfaces, std::string filter) {
+  const bool exclude = filter.starts_with('^');
+  if (exclude) filter.erase(0, 1);
+  const bool exact = filter.starts_with('=');
+  if (exact) filter.erase(0, 1);
+  const std::vector<std::string> patterns = split(filter, ",");
+  std::vector<Interface> matched;
+  for (const Interface& interface : interfaces) {
+    const bool listed = std::ranges::any_of(patterns, [&](const std::string& pattern) {
+      return exact ? interface.name == pattern : interface.name.starts_with(pattern);
+    });
+    if (listed != exclude) matched.push_back(interface);
+  }
+  // An exclusion such as ^docker also matches loopback, which reaches no other host.
+  const auto is_loopback = [](const Interface& interface) { return interface.address.is_loopback(); };
+  if (exclude && !std::ranges::all_of(matched, is_loopback)) std::erase_if(matched, is_loopback);
+  return matched;
+}
+
+std::vector<Interface> meeting_interfaces(const Settings& settings) {
+  if (!settings.socket_interfaces.empty()) return require_match("NCCL_SOCKET_IFNAME", settings.socket_interfaces);
+  const std::vector<Interface> all = list_interfaces();
+  for (const char* filter : {"^docker,virbr,lo", "docker,virbr", "lo"}) {
+    if (auto matched = filter_interfaces(all, filter); !matched.empty()) return matched;
+  }
+  fail(ErrorCode::system, "{} has no network interface that is up, not even loopback", host_name());
+}
+
+std::vector<Interface> rail_interfaces(const Settings& settings) {
+  if (settings.rails.empty()) {
+    return settings.socket_interfaces.empty() ? std::vector<Interface>{} : meeting_interfaces(settings);
+  }
+  std::vector<Interface> rails = parse_addresses(settings.rails);
+  return rails.empty() ? require_match("SHUNT_RAILS", settings.rails) : rails;
+}
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+}  // namespace shunt

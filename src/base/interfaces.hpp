@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/address.hpp"
+#include "base/settings.hpp"
+
+namespace shunt {
+
+struct Interface {
+  std::string name;
+  Address address;  ///< IPv4 where the interface has one.
+};
+
+/// This host's interfaces that are up and have a usable address, by name.
+std::vector<Interface> list_interfaces();
+
+/// Applies NCCL's filter syntax: name prefixes separated by commas, after `^` to exclude and `=` for whole names.
+std::vector<Interface> filter_interfaces(const std::vector<Interface>& interfaces, std::string filter);
+
+/// Where ranks may meet, best first. Never empty.
+std::vector<Interface> meeting_interfaces(const Settings& settings);
+
+/// The rails that the settings name. Empty if they name none: the interface that reaches the meeting is then the rail.
+std::vector<Interface> rail_interfaces(const Settings& settings);
+
+std::string host_name();
+
+}  // namespace shunt

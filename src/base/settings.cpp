@@ -1,0 +1,141 @@
+#include "base/settings.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/fail.hpp"
+#include "base/text.hpp"
+
+namespace shunt {
+namespace {
+
+/// The index of `value` among `choices`.
+int choose(const std::string& value, const std::vector<std::string>& choices) {
+  const auto found = std::ranges::find(choices, to_lower(value));
+  if (found == choices.end()) fail(ErrorCode::invalid_argument, "expected one of {}", join(choices));
+  return static_cast<int>(found - choices.begin());
+}
+
+bool to_flag(const std::string& value) { return choose(value, {"0", "1", "false", "true", "off", "on"}) % 2 == 1; }
+
+void refuse_if(bool asked, std::string_view what) {
+  if (asked) fail(ErrorCode::unsupported, "{} is not supported by this version", what);
+}
+
+Duration to_timeout(const std::string& value) {
+  const auto seconds = parse_number(value);
+  if (!seconds || !(*seconds > 0 && *seconds <= 1e9)) {
+    fail(ErrorCode::invalid_argument, "expected a positive number of seconds");
+  }
+  return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(*seconds));
+}
+
+std::uint16_t to_port(const std::string& value) {
+  const auto port = parse_integer(value);
+  if (!port || *port < 0 || *port > 65535) fail(ErrorCode::invalid_argument, "expected a port from 0 to 65535");
+  return static_cast<std::uint16_t>(*port);
+}
+
+std::vector<Address> to_addresses(const std::string& value) {
+  std::vector<Address> addresses;
+  for (const std::string& text : split(value, ",")) {
+    const auto address = Address::parse_host(text);
+    if (!address) fail(ErrorCode::invalid_argument, "'{}' is not an IP address", text);
+    addresses.push_back(*address);
+  }
+  return addresses;
+}
+
+using Text = const std::string&;
+
+constexpr std::array kTable = std::to_array<SettingEntry>({
+    {"NCCL_SOCKET_IFNAME", "", "Interfaces where ranks first meet, and the default for rails, as a filter.", false,
+     [](Settings& settings, Text value) { settings.socket_interfaces = value; }},
+    {"SHUNT_RAILS", "", "Interfaces that carry payload between hosts, as a filter or as a list of local addresses.",
+     false, [](Settings& settings, Text value) { settings.rails = value; }},
+    {"SHUNT_TRANSPORT", "auto", "Transport between hosts: auto or tcp.", false,
+     [](Settings&, Text value) { refuse_if(choose(value, {"auto", "tcp", "verbs", "ucx"}) > 1, "that transport"); }},
+    {"SHUNT_ADAPT", "full", "full or rebalance moves traffic off a slow rail, observe only reports it, off does neither.",
+     true,
+     [](Settings& settings, Text value) {
+       settings.adapt = static_cast<AdaptMode>(choose(value, {"off", "observe", "rebalance", "full"}));
+     }},
+    {"SHUNT_SCHEDULES", "", "Schedule files or folders to admit and prefer, separated by commas or colons.", false,
+     [](Settings& settings, Text value) { settings.schedule_paths = split(value, ",:"); }},
+    {"SHUNT_ALGORITHM", "auto", "A built-in algorithm or admitted schedule to run for every collective that has it.",
+     true, [](Settings& settings, Text value) { settings.algorithm = value; }},
+    {"SHUNT_SAME_BITS", "1", "0 lets schedules whose ranks add in different orders run on floating-point data.", true,
+     [](Settings& settings, Text value) { settings.same_bits = to_flag(value); }},
+    {"SHUNT_DETERMINISTIC", "0", "Only 0 is supported.", false,
+     [](Settings&, Text value) { refuse_if(to_flag(value), "deterministic mode"); }},
+    {"SHUNT_COMPRESSION", "off", "Only off is supported.", false,
+     [](Settings&, Text value) { refuse_if(choose(value, {"off", "lossless", "lossy"}) > 0, "compression"); }},
+    {"SHUNT_TIMEOUT", "600", "Seconds that start-up, or a call that makes no progress, waits before it fails.", false,
+     [](Settings& settings, Text value) { settings.timeout = to_timeout(value); }},
+    {"SHUNT_LOG", "warn", "What goes to standard error: off, warn, or info, which adds each change of plan.", false,
+     [](Settings& settings, Text value) {
+       settings.log_level = static_cast<LogLevel>(choose(value, {"off", "warn", "info"}));
+     }},
+    {"SHUNT_ROOT", "", "HOST:PORT where rank 0 serves the meeting, in place of what the launcher implies.", false,
+     [](Settings& settings, Text value) { settings.root = value; }},
+    {"SHUNT_TOKEN", "", "A secret that all ranks share, for launchers that cannot pass a random one.", false,
+     [](Settings& settings, Text value) { settings.token = value; }},
+    {"SHUNT_PORT", "0", "The port to listen on at each rail's address; 0 takes any. It serves one communicator.", false,
+     [](Settings& settings, Text value) { settings.port = to_port(value); }},
+    {"SHUNT_ADVERTISE", "", "For each rail, the address that peers dial, where a NAT or a relay stands between.", false,
+     [](Settings& settings, Text value) { settings.advertised = to_addresses(value); }},
+    {"NCCL_SHM_DISABLE", "0", "1 uses TCP between the ranks of one host too.", true,
+     [](Settings& settings, Text value) { settings.shared_memory = !to_flag(value); }},
+    {"NCCL_HOSTID", "", "Ranks that differ in it count as being on different hosts.", false,
+     [](Settings& settings, Text value) { settings.host_id = value; }},
+});
+
+/// What `shunt run` tells its ranks.
+constexpr std::array<std::string_view, 3> kLauncherVariables{"SHUNT_RANK", "SHUNT_SIZE", "SHUNT_ID"};
+
+bool is_setting(std::string_view name) { return std::ranges::count(kTable, name, &SettingEntry::name) > 0; }
+
+std::string value_of(const SettingEntry& entry, const std::map<std::string, std::string>& overrides) {
+  const std::string name(entry.name);
+  const auto given = overrides.find(name);
+  const char* text = given != overrides.end() ? given->second.c_str() : std::getenv(name.c_str());
+  const std::string_view value = trim(text != nullptr ? text : "");
+  return std::string(value.empty() ? entry.fallback : value);
+}
+
+}  // namespace
+
+Settings Settings::read(const std::map<std::string, std::string>& overrides) {
+  for (const auto& [name, value] : overrides) {
+    if (!is_setting(name)) fail(ErrorCode::invalid_argument, "{} is not a setting; `shunt info` lists them", name);
+  }
+  Settings settings;
+  for (const SettingEntry& entry : kTable) {
+    const std::string value = value_of(entry, overrides);
+    try {
+      entry.apply(settings, value);
+    } catch (const Error& error) {
+      fail(error.code(), "{}={}: {}", entry.name, value, error.what());
+    }
+    settings.values.emplace(entry.name, value);
+  }
+  return settings;
+}
+
+std::span<const SettingEntry> setting_table() { return kTable; }
+
+std::vector<std::string> unknown_settings() {
+  std::vector<std::string> unknown;
+  for (char** variable = environ; *variable != nullptr; ++variable) {
+    const std::string_view text(*variable);
+    const std::string_view name = text.substr(0, text.find('='));
+    if (name.starts_with("SHUNT_") && !is_setting(name) && std::ranges::count(kLauncherVariables, name) == 0) {
+      unknown.emplace_back(name);
+    }
+  }
+  return unknown;
+}
+
+}  // namespace shunt

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/address.hpp"
+#include "base/clock.hpp"
+#include "base/log.hpp"
+
+namespace shunt {
+
+enum class AdaptMode { off, observe, rebalance, full };
+
+/// Everything that a user can set. The table in settings.cpp declares each entry once.
+struct Settings {
+  /// Reads the environment, then `overrides`. Refuses a bad value by name.
+  static Settings read(const std::map<std::string, std::string>& overrides = {});
+
+  std::string socket_interfaces;
+  std::string rails;
+  std::uint16_t port = 0;
+  std::vector<Address> advertised;
+  AdaptMode adapt = AdaptMode::full;
+  std::vector<std::string> schedule_paths;
+  std::string algorithm;
+  bool same_bits = true;
+  Duration timeout{};
+  bool shared_memory = true;
+  std::string host_id;
+  std::string root;
+  std::string token;
+  LogLevel log_level = LogLevel::warn;
+
+  /// The text of every setting, as given or by default.
+  std::map<std::string, std::string> values;
+};
+
+struct SettingEntry {
+  std::string_view name;
+  std::string_view fallback;
+  std::string_view help;
+  bool must_agree;  ///< Ranks that differ in it refuse to start.
+  void (*apply)(Settings& settings, const std::string& value);
+};
+
+std::span<const SettingEntry> setting_table();
+
+/// SHUNT_ variables in the environment that mean nothing, and so are probably misspelt.
+std::vector<std::string> unknown_settings();
+
+}  // namespace shunt
