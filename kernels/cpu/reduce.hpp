@@ -1,0 +1,30 @@
+// Element-wise arithmetic on host memory, vectorised for the processor found at run time.
+//
+// Pointers need no alignment. `target` may equal a source, but must not otherwise overlap one. Floating-point results
+// are rounded to the nearest even value of the element type, and integers wrap.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "shunt/types.hpp"
+
+namespace shunt::kernels {
+
+/// target[i] = left[i] (op) right[i]. Swapping the sources changes no bit, even for NaNs and signed zeros, so two ranks
+/// that exchange values get the same result.
+using Combine = void (*)(void* target, const void* left, const void* right, std::size_t count);
+/// target[i] = source[i] * *factor, where `factor` is one element.
+using Multiply = void (*)(void* target, const void* source, const void* factor, std::size_t count);
+/// target[i] = source[i] / divisor. Integers round toward zero.
+using Divide = void (*)(void* target, const void* source, std::uint32_t divisor, std::size_t count);
+
+/// avg and premul_sum combine as sum.
+Combine combine_kernel(DataType type, ReduceOp op);
+Multiply multiply_kernel(DataType type);
+Divide divide_kernel(DataType type);
+
+/// The instruction set in use, such as "AVX2".
+const char* instruction_set();
+
+}  // namespace shunt::kernels

@@ -1,0 +1,52 @@
+// A schedule in memory. docs/schedules.md defines what each field means.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "shunt/types.hpp"
+
+namespace shunt::schedule {
+
+/// Sends one of `from`'s values to `to`, which replaces one of its own with it or reduces it into that one.
+struct Transfer {
+  std::uint32_t step = 0;
+  std::uint32_t from = 0;
+  std::uint32_t to = 0;
+  bool reduce = false;
+  std::uint32_t rail = 0;
+  std::uint32_t from_value = 0;  ///< Value 0 starts as the rank's input and ends as its output.
+  std::uint32_t to_value = 0;
+};
+
+/// The journey of one range of one block: a tree, a chain or a butterfly.
+struct Flow {
+  std::uint32_t share = 1;        ///< Relative to the VT's other flows of the same block; may be 0.
+  std::uint32_t source = 0;       ///< Whose block it is, in all_gather, gather and all_to_all.
+  std::uint32_t destination = 0;  ///< Whom the block is for, in reduce_scatter, scatter and all_to_all.
+  std::vector<Transfer> transfers;
+};
+
+/// One way to carry out the whole collective on a part of every block.
+struct VirtualTopology {
+  std::uint32_t share = 1;
+  std::vector<Flow> flows;
+};
+
+/// Repeats every flow `count` times, rotating the digit `(position / stride) % count` of each position in it.
+struct Rotation {
+  std::uint32_t stride = 1;
+  std::uint32_t count = 1;
+};
+
+struct Model {
+  std::string name;
+  Collective collective = Collective::all_reduce;
+  std::uint32_t ranks = 1;
+  std::vector<Rotation> symmetry;
+  std::vector<std::uint32_t> rank_order;  ///< The rank at each position. Empty: positions are ranks.
+  std::vector<VirtualTopology> vts;
+};
+
+}  // namespace shunt::schedule

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace shunt::schedule {
+
+/// Where a job's ranks run.
+struct Placement {
+  std::vector<std::uint32_t> host_of;  ///< For each rank. Hosts are numbered from 0 in order of their first rank.
+  std::uint32_t rails = 1;             ///< Between hosts.
+};
+
+}  // namespace shunt::schedule

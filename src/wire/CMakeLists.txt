@@ -1,0 +1,1 @@
+shunt_layer(wire)
