@@ -2,6 +2,10 @@
 //
 // Pointers need no alignment. `target` may equal a source, but must not otherwise overlap one. Floating-point results
 // are rounded to the nearest even value of the element type, and integers wrap.
+//
+// Special values follow NCCL on CUDA. The 8-bit floats saturate, so even an infinite result becomes the largest finite
+// value. min and max ignore a NaN unless both sources are NaNs, and put -0 below +0. A NaN result has every bit set but
+// the sign. No result depends on the instruction set or on the calling thread's floating-point mode.
 #pragma once
 
 #include <cstddef>
@@ -16,7 +20,7 @@ namespace shunt::kernels {
 using Combine = void (*)(void* target, const void* left, const void* right, std::size_t count);
 /// target[i] = source[i] * *factor, where `factor` is one element.
 using Multiply = void (*)(void* target, const void* source, const void* factor, std::size_t count);
-/// target[i] = source[i] / divisor. Integers round toward zero.
+/// target[i] = source[i] / divisor. Integers round toward zero. `divisor` is not 0.
 using Divide = void (*)(void* target, const void* source, std::uint32_t divisor, std::size_t count);
 
 /// avg and premul_sum combine as sum.

@@ -1,0 +1,138 @@
+#include "kernels/reduce.hpp"
+
+#include <array>
+#include <cstring>
+#include <type_traits>
+
+// Each instruction set costs a compilation of every kernel. Those left out gain little over their neighbours on loops
+// that wait for memory.
+#define HWY_DISABLED_TARGETS \
+  (HWY_SSSE3 | HWY_AVX3 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/reduce.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "kernels/operators-inl.hpp"
+#include "kernels/transform-inl.hpp"
+
+#ifndef SHUNT_KERNELS_KERNEL_SET
+#define SHUNT_KERNELS_KERNEL_SET
+namespace shunt::kernels {
+
+/// The kernels of one type on one instruction set.
+struct KernelSet {
+  Combine sum;
+  Combine product;
+  Combine maximum;
+  Combine minimum;
+  Multiply multiply;
+  Divide divide;
+};
+
+}  // namespace shunt::kernels
+#endif
+
+HWY_BEFORE_NAMESPACE();
+namespace shunt::kernels::HWY_NAMESPACE {
+namespace {
+
+template <std::size_t kSize, typename Operator>
+void combine(void* target, const void* left, const void* right, std::size_t count) {
+  transform(Operator(), count * kSize, static_cast<std::byte*>(target), static_cast<const std::byte*>(left),
+            static_cast<const std::byte*>(right));
+}
+
+template <std::size_t kSize, typename Operator>
+void multiply(void* target, const void* source, const void* factor, std::size_t count) {
+  transform(WithConstant<Operator>(factor, kSize), count * kSize, static_cast<std::byte*>(target),
+            static_cast<const std::byte*>(source));
+}
+
+template <typename Layout>
+void divide_floats(void* target, const void* source, std::uint32_t divisor, std::size_t count) {
+  transform(OnFloats<Layout, Quotient>{{divisor}}, count * sizeof(typename Layout::Bits),
+            static_cast<std::byte*>(target), static_cast<const std::byte*>(source));
+}
+
+/// No instruction set here divides vectors of integers.
+template <typename Integer>
+void divide_integers(void* target, const void* source, std::uint32_t divisor, std::size_t count) {
+  using Wide = std::conditional_t<std::is_signed_v<Integer>, std::int64_t, std::common_type_t<Integer, std::uint32_t>>;
+  for (std::size_t at = 0; at < count * sizeof(Integer); at += sizeof(Integer)) {
+    Integer value = 0;
+    std::memcpy(&value, static_cast<const std::byte*>(source) + at, sizeof value);
+    value = static_cast<Integer>(value / static_cast<Wide>(divisor));
+    std::memcpy(static_cast<std::byte*>(target) + at, &value, sizeof value);
+  }
+}
+
+/// Wrapping sums and products have the same bits with or without a sign.
+template <typename Integer>
+constexpr KernelSet integer_kernels() {
+  using Unsigned = std::make_unsigned_t<Integer>;
+  constexpr std::size_t kSize = sizeof(Integer);
+  return {.sum = combine<kSize, OnIntegers<Unsigned, Sum>>,
+          .product = combine<kSize, OnIntegers<Unsigned, Product>>,
+          .maximum = combine<kSize, OnIntegers<Integer, Maximum>>,
+          .minimum = combine<kSize, OnIntegers<Integer, Minimum>>,
+          .multiply = multiply<kSize, OnIntegers<Unsigned, Product>>,
+          .divide = divide_integers<Integer>};
+}
+
+template <typename Layout>
+constexpr KernelSet float_kernels() {
+  constexpr std::size_t kSize = sizeof(typename Layout::Bits);
+  return {.sum = combine<kSize, OnFloats<Layout, Sum>>,
+          .product = combine<kSize, OnFloats<Layout, Product>>,
+          .maximum = combine<kSize, OnFloatOrder<Layout, Maximum>>,
+          .minimum = combine<kSize, OnFloatOrder<Layout, Minimum>>,
+          .multiply = multiply<kSize, OnFloats<Layout, Product>>,
+          .divide = divide_floats<Layout>};
+}
+
+/// In the order of DataType.
+constexpr std::array kKernels{
+    integer_kernels<std::int8_t>(),   integer_kernels<std::uint8_t>(), integer_kernels<std::int32_t>(),
+    integer_kernels<std::uint32_t>(), integer_kernels<std::int64_t>(), integer_kernels<std::uint64_t>(),
+    float_kernels<Float16>(),         float_kernels<Float32>(),        float_kernels<Float64>(),
+    float_kernels<Bfloat16>(),        float_kernels<Float8E4M3>(),     float_kernels<Float8E5M2>(),
+};
+
+const KernelSet* kernels_of(DataType type) { return &kKernels.at(static_cast<std::size_t>(type)); }
+
+const char* target_name() { return hwy::TargetName(HWY_TARGET); }
+
+}  // namespace
+}  // namespace shunt::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace shunt::kernels {
+
+HWY_EXPORT(kernels_of);
+HWY_EXPORT(target_name);
+
+Combine combine_kernel(DataType type, ReduceOp op) {
+  const KernelSet* kernels = HWY_DYNAMIC_DISPATCH(kernels_of)(type);
+  switch (op) {
+    case ReduceOp::prod:
+      return kernels->product;
+    case ReduceOp::max:
+      return kernels->maximum;
+    case ReduceOp::min:
+      return kernels->minimum;
+    default:
+      return kernels->sum;
+  }
+}
+
+Multiply multiply_kernel(DataType type) { return HWY_DYNAMIC_DISPATCH(kernels_of)(type)->multiply; }
+
+Divide divide_kernel(DataType type) { return HWY_DYNAMIC_DISPATCH(kernels_of)(type)->divide; }
+
+const char* instruction_set() { return HWY_DYNAMIC_DISPATCH(target_name)(); }
+
+}  // namespace shunt::kernels
+#endif
