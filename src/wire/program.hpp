@@ -6,6 +6,10 @@
 // in iteration r + s * lag, so that the steps of a schedule form a pipeline. Every rank follows the one global order
 // (iteration, step, message), and an instruction waits only for what is earlier in that order. So the earliest
 // unfinished message can always move, however short the queues are.
+//
+// The one exception lets an exchange overwrite what it sends. A receive may wait for an *eager* send of its own step:
+// that send and the step's earlier ones are messages of one instruction each, to different peers. They finish with no
+// help from those peers, provided that the executor fits one round of one piece into one slice.
 #pragma once
 
 #include <cstdint>
@@ -49,7 +53,8 @@ struct Instruction {
   Place source;
   Place operand;
   Place target;
-  /// The instruction of the other list that must have finished the same round first, or kNone. Its step is lower.
+  /// The instruction of the other list that must have finished the same round first, or kNone. Its step is lower,
+  /// unless it is an eager send.
   std::uint32_t after;
   /// Adjacent instructions with one step and route form a message: their rounds travel back to back, in as few slices
   /// as they fit in. This is 1 on the last of them, and on local work.
