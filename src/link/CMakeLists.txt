@@ -1,0 +1,1 @@
+shunt_layer(link SOURCES link.cpp multiplexer.cpp poller.cpp USES transport)

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "link/poller.hpp"
+#include "link/traffic.hpp"
+#include "transport/switchboard.hpp"
+#include "wire/slice.hpp"
+
+namespace shunt::link {
+
+/// Thrown when a connection that a call needs has ended or could not be made.
+class ConnectionLost : public Error {
+ public:
+  ConnectionLost(const transport::Line& lost, const std::string& cause) : Error(ErrorCode::remote, cause), line(lost) {}
+
+  transport::Line line;
+};
+
+/// Gives each lane a queue of slices of its own, both ways, over one connection.
+///
+/// A slice is read in place if its lane wants it when it comes up. Otherwise it is set aside, so that no lane blocks
+/// another; credits bound how many can be. A refused attempt is noted with the poller.
+class Multiplexer {
+ public:
+  /// The slices of one lane that may be on their way or set aside.
+  static constexpr std::uint16_t kWindow = 32;
+
+  /// Until `order` is settled, the queues are full and empty.
+  Multiplexer(const transport::Line& line, std::shared_ptr<transport::Order> order, Poller& poller, Counter& slices,
+              Counter& bytes);
+
+  /// Room for a slice, or an empty span. `commit` must follow before any other call, and fills in the LinkHeader.
+  std::span<std::byte> reserve(int lane);
+  void commit(int lane, std::size_t size);
+  /// True once every committed slice will arrive with no further call.
+  bool flush();
+
+  /// The lane's next slice, or an empty span. Any other call may move it.
+  std::span<const std::byte> peek(int lane);
+  void release(int lane);
+
+  /// Frees the buffers that the lane keeps for setting slices aside.
+  void trim(int lane) { queues_[lane].spare.clear(); }
+  /// As for transport::Connection.
+  std::size_t drain();
+  /// The growth of the connection's busy time since the last call.
+  Duration take_busy_time();
+
+  [[nodiscard]] const transport::Line& line() const { return line_; }
+  [[nodiscard]] const transport::Order& order() const { return *order_; }
+
+ private:
+  struct Queue {
+    std::uint16_t credits = kWindow;
+    std::uint16_t owed = 0;
+    std::list<std::vector<std::byte>> set_aside;
+    std::list<std::vector<std::byte>> spare;
+  };
+
+  bool connected();
+  /// The slice at the head of the connection, once its credits and those before it are taken. Sets `head_lane_`.
+  std::span<const std::byte> head();
+  void release_head();
+  void set_aside(std::span<const std::byte> slice);
+  void write_header(std::byte* frame, int lane);
+  bool return_credits(int lane);
+  /// Waits for the connection, or throws if that would be for ever.
+  void wait_for(transport::Direction direction);
+
+  transport::Line line_;
+  std::shared_ptr<transport::Order> order_;
+  transport::Connection* connection_ = nullptr;
+  Poller* poller_;
+  Counter* slices_;
+  Counter* bytes_;
+
+  std::array<Queue, wire::kQueues> queues_;
+  std::byte* room_ = nullptr;
+  bool slice_unflushed_ = false;
+  std::span<const std::byte> head_;
+  int head_lane_ = 0;
+  Duration busy_time_{};
+};
+
+}  // namespace shunt::link

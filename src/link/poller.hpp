@@ -1,0 +1,55 @@
+#pragma once
+
+#include <atomic>
+#include <vector>
+
+#include "base/descriptor.hpp"
+#include "transport/connection.hpp"
+
+namespace shunt::link {
+
+/// How the thread that drives a set of links waits: it spins briefly, and then sleeps on whatever refused it.
+///
+/// The thread works in passes. A pass tries everything that it could do, and ends with `worked` or `idle`.
+class Poller {
+ public:
+  /// Spinning pays only while the peer has a core of its own.
+  explicit Poller(bool cores_to_spare);
+
+  /// Notes that an attempt of this pass has to wait for `connection`.
+  void refused(transport::Connection& connection, transport::Direction direction) {
+    refusals_.push_back({&connection, direction});
+  }
+  /// Notes that an attempt which failed earlier in this pass might succeed now.
+  void stay_awake() { awake_ = true; }
+
+  void worked();
+  /// Returns after at most `limit`. True if it slept.
+  bool idle(Duration limit);
+
+  /// Ends the present or next sleep. Any thread may call it.
+  void interrupt();
+
+ private:
+  struct Refusal {
+    transport::Connection* connection;
+    transport::Direction direction;
+  };
+
+  void sleep(Instant deadline);
+
+  std::vector<Refusal> refusals_;
+  std::vector<pollfd> interests_;
+  bool awake_ = false;
+
+  const Duration longest_spin_;
+  Duration spin_;
+  unsigned idle_passes_ = 0;
+  Instant idle_since_;
+
+  Waker waker_;
+  std::atomic<bool> sleeping_ = false;
+  std::atomic<bool> interrupted_ = false;
+};
+
+}  // namespace shunt::link

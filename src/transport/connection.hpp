@@ -1,0 +1,52 @@
+#pragma once
+
+#include <poll.h>
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "base/clock.hpp"
+
+namespace shunt::transport {
+
+enum class Direction { send, receive };
+
+/// Carries whole frames, in order, both ways between two endpoints. No method blocks, and one thread calls at a time.
+class Connection {
+ public:
+  Connection() = default;
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  virtual ~Connection() = default;
+
+  /// The size of the largest frame.
+  [[nodiscard]] virtual std::size_t capacity() const = 0;
+
+  /// Room for the next frame, or null while there is none. Reserving again before `commit` gives the same room.
+  virtual std::byte* reserve() = 0;
+  /// Sends the first `size` bytes of the room; at least one.
+  virtual void commit(std::size_t size) = 0;
+  /// True once every committed frame will arrive with no further call on this end.
+  virtual bool flush() = 0;
+
+  /// The next frame, or an empty span while there is none. It stays valid until `release`.
+  virtual std::span<const std::byte> peek() = 0;
+  virtual void release() = 0;
+
+  /// Prepares to sleep until a refused `reserve`, `flush` or `peek` may succeed. Returns what to poll, or nothing if
+  /// there is no need to sleep. Either way `disarm` must follow, with the events that the poll gave.
+  virtual std::optional<pollfd> arm(Direction direction) = 0;
+  virtual void disarm(short events) = 0;
+
+  /// Why nothing more will move in this direction, if that is so. Frames that had arrived can still be read.
+  [[nodiscard]] virtual std::optional<std::string> ended(Direction direction) const = 0;
+
+  /// Bytes that would be lost if the connection were destroyed now. Discards what arrives, so only for closing.
+  virtual std::size_t drain() = 0;
+  /// For how long in all the network has held undelivered bytes of this end. Zero if the transport cannot tell.
+  [[nodiscard]] virtual Duration busy_time() const = 0;
+};
+
+}  // namespace shunt::transport

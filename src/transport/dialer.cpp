@@ -1,0 +1,61 @@
+#include "transport/dialer.hpp"
+
+#include <algorithm>
+
+#include "base/fail.hpp"
+#include "base/socket.hpp"
+#include "base/text.hpp"
+
+namespace shunt::transport {
+
+Dialer::Dialer(const std::vector<Address>& addresses, std::optional<Address> source, const Greeting& greeting,
+               Descriptor attached)
+    : addresses_(addresses),
+      source_(source),
+      greeting_(greeting),
+      attached_(std::move(attached)),
+      patience_(std::chrono::milliseconds(250)) {}
+
+std::optional<Greeted> Dialer::advance() {
+  while (!addresses_.empty()) {
+    try {
+      if (!socket_) connect();
+      if (converse()) return Greeted{std::move(socket_), std::move(attached_)};
+      if (Clock::now() < deadline()) return std::nullopt;
+      std::ranges::rotate(addresses_, addresses_.begin() + 1);
+      patience_ += patience_ / 2;
+    } catch (const Error& error) {
+      refusals_.emplace_back(error.what());
+      addresses_.erase(addresses_.begin());
+    }
+    socket_ = {};
+  }
+  fail(ErrorCode::remote, "{}", join(refusals_, "; "));
+}
+
+void Dialer::connect() {
+  greeted_ = false;
+  received_ = 0;
+  give_up_ = Clock::now() + patience_;
+  const bool bind = source_ && source_->family() == address().family();
+  socket_ = start_connecting(address(), bind ? &*source_ : nullptr);
+}
+
+bool Dialer::converse() {
+  IoResult result;
+  if (!greeted_) {
+    // A new socket's buffer is empty, so it takes the whole greeting or, while it is still connecting, none of it.
+    result = send_some(socket_, std::as_bytes(std::span(&greeting_, 1)), attached_ ? &attached_ : nullptr);
+    greeted_ = result.bytes > 0;
+    if (result.ended) fail_system("connect to " + address().to_string(), result.error);
+  }
+  if (greeted_) result = receive_some(socket_, std::as_writable_bytes(std::span(&welcome_, 1)).subspan(received_));
+  received_ += result.bytes;
+  const bool answered = received_ == sizeof welcome_;
+  if (result.ended || (answered && welcome_ != welcome_for(greeting_))) {
+    fail(ErrorCode::remote, "the process at {} has gone or belongs to another job", address().to_string());
+  }
+  return answered;
+}
+
+}  // namespace shunt::transport

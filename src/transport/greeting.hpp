@@ -1,0 +1,49 @@
+// How every connection starts: the dialler sends a Greeting, and a listener that knows the token answers with a Welcome.
+// A listener closes any other connection without a word.
+#pragma once
+
+#include <array>
+#include <compare>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "base/descriptor.hpp"
+#include "base/hash.hpp"
+
+namespace shunt::transport {
+
+using Token = std::array<std::byte, 16>;
+
+enum class Purpose : std::uint16_t { meeting, control, collectives, transfers };
+
+/// Names one connection between two ranks, as one of them sees it.
+struct Line {
+  std::uint32_t peer = 0;
+  Purpose purpose = Purpose::meeting;
+  std::uint16_t rail = 0;
+  std::uint32_t generation = 0;  ///< How often this line has been closed before.
+
+  auto operator<=>(const Line&) const = default;
+};
+
+struct Greeting {
+  Token token{};
+  std::uint32_t to = 0;  ///< An address that several hosts have may lead to another rank of the same job.
+  Line line;             ///< As the listener sees it.
+};
+
+/// Proves the token in turn, which an echo of the greeting would not.
+using Welcome = std::uint64_t;
+
+inline Welcome welcome_for(const Greeting& greeting) {
+  return hash_bytes({reinterpret_cast<const char*>(&greeting), sizeof greeting});
+}
+
+/// A socket whose ends have proved the token to each other.
+struct Greeted {
+  Descriptor socket;
+  Descriptor attached;  ///< What the dialler passed with its greeting, if anything.
+};
+
+}  // namespace shunt::transport

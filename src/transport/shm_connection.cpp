@@ -1,0 +1,149 @@
+#include "transport/shm_connection.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstdint>
+
+#include "base/fail.hpp"
+#include "base/socket.hpp"
+#include "wire/slice.hpp"
+
+namespace shunt::transport {
+namespace {
+
+constexpr std::size_t kCapacity = wire::frame_capacity(wire::kLocalSlice);
+constexpr std::uint32_t kSlots = 8;
+/// Processors fetch cache lines in pairs.
+constexpr std::size_t kApart = 2 * wire::kCacheLine;
+
+/// The flag shares a cache line with the frame's header, so the receiver fetches both at once.
+struct alignas(kApart) Slot {
+  std::atomic<std::uint32_t> number;  ///< Of the frame that it holds, counted from 1.
+  std::uint32_t size;
+  std::array<std::byte, kCapacity> frame;
+};
+static_assert(offsetof(Slot, frame) == wire::kFramePrefix);
+
+/// One direction. A sleeper sets its flag and then checks the ring; the other end changes the ring and then checks the
+/// flag. All four accesses are sequentially consistent, so at least one end sees what the other did.
+struct Ring {
+  alignas(kApart) std::atomic<std::uint32_t> released;
+  alignas(kApart) std::atomic<bool> sender_sleeps;
+  alignas(kApart) std::atomic<bool> receiver_sleeps;
+  std::array<Slot, kSlots> slots;
+};
+
+using Rings = std::array<Ring, 2>;
+
+struct Unmap {
+  void operator()(Rings* rings) const { munmap(rings, sizeof(Rings)); }
+};
+
+std::unique_ptr<Rings, Unmap> map_rings(const Descriptor& memory) {
+  struct stat facts {};
+  if (fstat(memory.get(), &facts) != 0 || facts.st_size != sizeof(Rings)) {
+    fail(ErrorCode::system, "the peer's shared memory did not arrive; is the limit on open files reached?");
+  }
+  void* address = mmap(nullptr, sizeof(Rings), PROT_READ | PROT_WRITE, MAP_SHARED, memory.get(), 0);
+  if (address == MAP_FAILED) fail_system("map shared memory");
+  madvise(address, sizeof(Rings), MADV_DONTFORK);
+  return std::unique_ptr<Rings, Unmap>(static_cast<Rings*>(address));
+}
+
+class ShmConnection final : public Connection {
+ public:
+  ShmConnection(Descriptor socket, const Descriptor& memory, bool first)
+      : socket_(std::move(socket)),
+        rings_(map_rings(memory)),
+        outgoing_((*rings_)[first ? 0 : 1]),
+        incoming_((*rings_)[first ? 1 : 0]) {}
+
+  [[nodiscard]] std::size_t capacity() const override { return kCapacity; }
+
+  std::byte* reserve() override { return has_room() ? outgoing_.slots[sent_ % kSlots].frame.data() : nullptr; }
+
+  void commit(std::size_t size) override {
+    Slot& slot = outgoing_.slots[sent_ % kSlots];
+    slot.size = static_cast<std::uint32_t>(size);
+    slot.number = ++sent_;
+    wake(outgoing_.receiver_sleeps);
+  }
+
+  bool flush() override { return true; }
+
+  std::span<const std::byte> peek() override {
+    if (!has_frame()) return {};
+    const Slot& slot = incoming_.slots[received_ % kSlots];
+    return {slot.frame.data(), std::min<std::size_t>(slot.size, kCapacity)};
+  }
+
+  void release() override {
+    incoming_.released = ++received_;
+    wake(incoming_.sender_sleeps);
+  }
+
+  std::optional<pollfd> arm(Direction direction) override {
+    const bool sending = direction == Direction::send;
+    (sending ? outgoing_.sender_sleeps : incoming_.receiver_sleeps) = true;
+    if (sending ? has_room() : has_frame()) return std::nullopt;
+    return pollfd{socket_.get(), POLLIN, 0};
+  }
+
+  void disarm(short events) override {
+    outgoing_.sender_sleeps.store(false, std::memory_order_relaxed);
+    incoming_.receiver_sleeps.store(false, std::memory_order_relaxed);
+    std::array<std::byte, 64> bells{};
+    if (events != 0 && receive_some(socket_, bells).ended) closed_ = true;
+  }
+
+  [[nodiscard]] std::optional<std::string> ended(Direction /*direction*/) const override {
+    return closed_ ? std::optional<std::string>("the peer closed it") : std::nullopt;
+  }
+
+  std::size_t drain() override { return 0; }
+  [[nodiscard]] Duration busy_time() const override { return {}; }
+
+ private:
+  bool has_room() {
+    if (sent_ - known_released_ == kSlots) known_released_ = outgoing_.released;
+    return sent_ - known_released_ < kSlots;
+  }
+
+  [[nodiscard]] bool has_frame() const { return incoming_.slots[received_ % kSlots].number == received_ + 1; }
+
+  void wake(std::atomic<bool>& sleeps) const {
+    constexpr std::array<std::byte, 1> kBell{};
+    if (sleeps && sleeps.exchange(false)) send_some(socket_, kBell);
+  }
+
+  Descriptor socket_;
+  std::unique_ptr<Rings, Unmap> rings_;
+  Ring& outgoing_;
+  Ring& incoming_;
+  std::uint32_t sent_ = 0;
+  std::uint32_t known_released_ = 0;
+  std::uint32_t received_ = 0;
+  bool closed_ = false;
+};
+
+}  // namespace
+
+Descriptor make_shared_memory() {
+  Descriptor memory(memfd_create("shunt", MFD_CLOEXEC), "create shared memory");
+  // Taking the pages now turns a shortage into an error, where touching them later would raise SIGBUS.
+  int result = EINTR;
+  while (result == EINTR) result = posix_fallocate(memory.get(), 0, sizeof(Rings));
+  if (result != 0) fail_system("allocate shared memory", result);
+  return memory;
+}
+
+std::unique_ptr<Connection> make_shm_connection(Descriptor socket, const Descriptor& memory, bool first) {
+  return std::make_unique<ShmConnection>(std::move(socket), memory, first);
+}
+
+}  // namespace shunt::transport

@@ -1,0 +1,18 @@
+// Frames through shared memory. The memory is an anonymous file, so it needs no room in /dev/shm and leaves nothing
+// behind. A Unix socket beside it wakes a sleeping peer and reveals a dead one.
+#pragma once
+
+#include <memory>
+
+#include "base/descriptor.hpp"
+#include "transport/connection.hpp"
+
+namespace shunt::transport {
+
+/// The memory for one connection. One end makes it and passes it to the other.
+Descriptor make_shared_memory();
+
+/// Exactly one of the two ends is `first`.
+std::unique_ptr<Connection> make_shm_connection(Descriptor socket, const Descriptor& memory, bool first);
+
+}  // namespace shunt::transport

@@ -1,0 +1,60 @@
+// The selection context: the words that ride on a call's first slices.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+
+#include "wire/program.hpp"
+
+namespace shunt::wire {
+
+inline constexpr int kMaxAttributes = 12;
+
+/// Indices in a Context. A word that merges by minimum is stored complemented.
+namespace word {
+inline constexpr int kGreatestVote = 0;
+inline constexpr int kLeastVote = 1;
+inline constexpr int kLeastDuration = 2;
+inline constexpr int kChokedPath = 3;
+inline constexpr int kClearedHosts = 4;  ///< A set, so it merges bit by bit.
+inline constexpr int kGreatestAttribute = 5;
+inline constexpr int kLeastAttribute = kGreatestAttribute + kMaxAttributes;
+inline constexpr int kLatestFinish = kLeastAttribute + kMaxAttributes;
+inline constexpr int kEarliestFinish = kLatestFinish + kMaxLanes;
+inline constexpr int kCount = kEarliestFinish + kMaxLanes;
+static_assert(kCount <= 64);
+}  // namespace word
+
+/// Words merge by maximum, so neither the order nor the repetition of merges matters. Only words that some rank has set
+/// travel.
+class Context {
+ public:
+  [[nodiscard]] constexpr std::uint64_t mask() const { return mask_; }
+  [[nodiscard]] constexpr bool has(int index) const { return ((mask_ >> index) & 1) != 0; }
+  [[nodiscard]] constexpr std::uint64_t greatest(int index) const { return has(index) ? words_[index] : 0; }
+  [[nodiscard]] constexpr std::uint64_t least(int index) const { return ~greatest(index); }
+
+  constexpr void clear() { mask_ = 0; }
+  constexpr void lower(int index, std::uint64_t value) { raise(index, ~value); }
+  constexpr void raise(int index, std::uint64_t value) {
+    const std::uint64_t old = greatest(index);
+    words_[index] = index == word::kClearedHosts ? (old | value) : (old > value ? old : value);
+    mask_ |= std::uint64_t{1} << index;
+  }
+
+  constexpr void merge(const Context& other) {
+    for_each(other.mask_, [&](int index) { raise(index, other.words_[index]); });
+  }
+
+  /// Calls `visit` with the index of each word in `mask`, in the order in which they travel.
+  template <typename Visitor>
+  static constexpr void for_each(std::uint64_t mask, Visitor visit) {
+    for (; mask != 0; mask &= mask - 1) visit(std::countr_zero(mask));
+  }
+
+ private:
+  std::uint64_t mask_ = 0;
+  std::uint64_t words_[64]{};  // NOLINT(modernize-avoid-c-arrays): device code shares this header.
+};
+
+}  // namespace shunt::wire
