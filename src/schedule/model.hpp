@@ -18,6 +18,8 @@ struct Transfer {
   std::uint32_t rail = 0;
   std::uint32_t from_value = 0;  ///< Value 0 starts as the rank's input and ends as its output.
   std::uint32_t to_value = 0;
+
+  friend bool operator==(const Transfer&, const Transfer&) = default;
 };
 
 /// The journey of one range of one block: a tree, a chain or a butterfly.
@@ -26,18 +28,34 @@ struct Flow {
   std::uint32_t source = 0;       ///< Whose block it is, in all_gather, gather and all_to_all.
   std::uint32_t destination = 0;  ///< Whom the block is for, in reduce_scatter, scatter and all_to_all.
   std::vector<Transfer> transfers;
+  /// In all_reduce: a share for each of the symmetry's copies of this flow, in place of `share`. Usually empty.
+  std::vector<std::uint32_t> copy_shares;
+
+  friend bool operator==(const Flow&, const Flow&) = default;
 };
 
 /// One way to carry out the whole collective on a part of every block.
 struct VirtualTopology {
   std::uint32_t share = 1;
   std::vector<Flow> flows;
+
+  friend bool operator==(const VirtualTopology&, const VirtualTopology&) = default;
 };
+
+/// The same VT with every transfer on one rail.
+inline VirtualTopology on_rail(VirtualTopology vt, std::uint32_t rail) {
+  for (Flow& flow : vt.flows) {
+    for (Transfer& transfer : flow.transfers) transfer.rail = rail;
+  }
+  return vt;
+}
 
 /// Repeats every flow `count` times, rotating the digit `(position / stride) % count` of each position in it.
 struct Rotation {
   std::uint32_t stride = 1;
   std::uint32_t count = 1;
+
+  friend bool operator==(const Rotation&, const Rotation&) = default;
 };
 
 struct Model {
@@ -47,6 +65,8 @@ struct Model {
   std::vector<Rotation> symmetry;
   std::vector<std::uint32_t> rank_order;  ///< The rank at each position. Empty: positions are ranks.
   std::vector<VirtualTopology> vts;
+
+  friend bool operator==(const Model&, const Model&) = default;
 };
 
 }  // namespace shunt::schedule

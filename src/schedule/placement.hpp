@@ -11,4 +11,7 @@ struct Placement {
   std::uint32_t rails = 1;             ///< Between hosts.
 };
 
+/// The number of ranks on each host. Throws an Error if the placement breaks the rules above or a limit.
+std::vector<std::uint32_t> host_sizes(const Placement& placement);
+
 }  // namespace shunt::schedule

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace shunt::schedule {
+
+/// Reads JSON value by value, and also takes comments and trailing commas. Errors give the cause, and `line` the place.
+///
+/// Protobuf's own JSON parser gives no lines, and applies no limit before it has built the whole message.
+class JsonReader {
+ public:
+  explicit JsonReader(std::string_view text) : text_(text) {}
+
+  /// The first character of the next value, or 0 at the end of the text.
+  char peek();
+  /// `read_member` gets each key and must read its value.
+  void read_object(const std::function<void(const std::string&)>& read_member);
+  void read_array(const std::function<void()>& read_element);
+  std::string read_string();
+  /// A string's content, or a number, `true`, `false` or `null` as written.
+  std::string read_scalar();
+  void skip_value();
+  void expect_end();
+
+  /// Where reading has got to, from 1.
+  [[nodiscard]] std::size_t line() const;
+
+ private:
+  void read_list(char open, char close, const std::function<void()>& read_entry);
+  bool take(char wanted);
+  [[noreturn]] void expected(std::string_view what);
+  void skip_comment();
+  void read_escape(std::string& content);
+  char32_t read_hex_unit();
+
+  std::string_view text_;
+  std::size_t offset_ = 0;
+  int depth_ = 0;
+};
+
+}  // namespace shunt::schedule

@@ -1,0 +1,26 @@
+#include "schedule/placement.hpp"
+
+#include "schedule/checks.hpp"
+#include "schedule/limits.hpp"
+#include "wire/program.hpp"
+
+namespace shunt::schedule {
+
+std::vector<std::uint32_t> host_sizes(const Placement& placement) {
+  if (placement.host_of.empty() || placement.host_of.size() > kMaxRanks) {
+    refuse("a schedule needs 1 to {} ranks, not {}", kMaxRanks, placement.host_of.size());
+  }
+  if (placement.rails == 0 || placement.rails > wire::kMaxRails) {
+    refuse("a schedule needs 1 to {} rails, not {}", wire::kMaxRails, placement.rails);
+  }
+  std::vector<std::uint32_t> sizes;
+  for (const std::uint32_t host : placement.host_of) {
+    if (host > sizes.size())
+      refuse("hosts must be numbered in order of their first rank, but {} comes before {}", host, sizes.size());
+    if (host == sizes.size()) sizes.push_back(0);
+    ++sizes[host];
+  }
+  return sizes;
+}
+
+}  // namespace shunt::schedule

@@ -1,0 +1,27 @@
+#include "schedule/verified.hpp"
+
+#include <utility>
+
+#include "schedule/checks.hpp"
+#include "schedule/content_hash.hpp"
+#include "schedule/limits.hpp"
+
+namespace shunt::schedule {
+
+std::shared_ptr<const Verified> Verified::make(Model model, Depth depth) {
+  check_name(model.name);
+  bool same_bits = false;
+  located([&] { return fmt::format("schedule \"{}\"", model.name); },
+          [&] {
+            check_structure(model);
+            same_bits = check_flows(model);
+            if (depth == Depth::programs) check_lowering(model);
+          });
+  const std::uint64_t hash = content_hash(model);
+  return std::shared_ptr<const Verified>(new Verified(std::move(model), hash, same_bits));
+}
+
+Verified::Verified(Model model, std::uint64_t hash, bool same_bits)
+    : model_(std::move(model)), hash_(hash), same_bits_(same_bits) {}
+
+}  // namespace shunt::schedule
