@@ -1,0 +1,35 @@
+if(NOT TARGET shunt)
+  return()
+endif()
+
+# The command reaches schedules only through libshunt.so, which holds the one copy of the generated protobuf code.
+shunt_layer(cli
+  SOURCES info.cpp json.cpp verify.cpp words.cpp run/process.cpp run/run.cpp run/signals.cpp
+          bench/backend.cpp bench/bench.cpp bench/case.cpp bench/pattern.cpp bench/sweep.cpp bench/sweep_report.cpp
+          bench/timeline.cpp bench/timeline_report.cpp bench/workload.cpp
+  USES base kernels
+  LINKS shunt ${CMAKE_DL_LIBS})
+
+find_package(CLI11 REQUIRED)
+add_executable(shunt_command main.cpp)
+target_link_libraries(shunt_command PRIVATE shunt_cli CLI11::CLI11)
+set_target_properties(shunt_command PROPERTIES OUTPUT_NAME shunt)
+# Parsing arguments needs no speed, and optimising CLI11 takes longer than all else in this folder.
+set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+install(TARGETS shunt_command)
+
+set(module_folder ${CMAKE_INSTALL_LIBDIR}/shunt)
+target_compile_definitions(shunt_cli PRIVATE SHUNT_MPI_MODULE="../${module_folder}/bench-mpi.so")
+
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI COMPONENTS CXX)
+if(MPI_FOUND)
+  add_library(shunt_bench_mpi MODULE bench/mpi_backend.cpp)
+  target_include_directories(shunt_bench_mpi PRIVATE ${PROJECT_BINARY_DIR}/layers/cli ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(shunt_bench_mpi PRIVATE MPI::MPI_CXX)
+  set_target_properties(shunt_bench_mpi PROPERTIES
+    OUTPUT_NAME bench-mpi PREFIX "" INSTALL_RPATH_USE_LINK_PATH ON
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${module_folder})
+  add_dependencies(shunt_command shunt_bench_mpi)
+  install(TARGETS shunt_bench_mpi DESTINATION ${module_folder})
+endif()

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+
+#include "shunt/types.hpp"
+
+namespace shunt::cli {
+
+/// One row of the benchmark, with nccl-tests' formulas for it. Collective::send stands for its sendrecv: a ring in
+/// which each rank sends to the next and receives from the one before.
+struct Case {
+  Collective collective = Collective::all_reduce;
+  DataType type = DataType::float32;
+  std::optional<ReduceOp> op;  ///< Present if the collective reduces.
+  int root = -1;               ///< -1 if the collective has none.
+  int ranks = 1;
+  std::size_t requested_bytes = 0;
+
+  /// The count that the call takes: of one rank's block, where a buffer has a block for each rank.
+  [[nodiscard]] std::size_t count() const;
+  /// The elements in the larger buffer.
+  [[nodiscard]] std::size_t total_count() const;
+  [[nodiscard]] std::size_t bytes() const { return total_count() * size_of(type); }
+
+  /// In GB/s, for a call that takes `seconds`.
+  [[nodiscard]] double algorithm_bandwidth(double seconds) const;
+  /// Scaled so that it compares with the rate of a rank's links, whatever the collective and the number of ranks.
+  [[nodiscard]] double bus_bandwidth(double seconds) const;
+};
+
+bool reduces(Collective collective);
+bool has_root(Collective collective);
+
+}  // namespace shunt::cli

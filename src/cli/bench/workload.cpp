@@ -1,0 +1,121 @@
+#include "cli/bench/workload.hpp"
+
+#include <algorithm>
+
+#include "base/fail.hpp"
+
+namespace shunt::cli {
+namespace {
+
+constexpr std::size_t kPageBytes = 4096;
+constexpr int kSpoiledByte = 0xA5;
+
+bool input_is_one_block(Collective collective) {
+  return collective == Collective::all_gather || collective == Collective::gather;
+}
+
+bool output_is_one_block(Collective collective) {
+  return collective == Collective::reduce_scatter || collective == Collective::scatter;
+}
+
+}  // namespace
+
+Buffer::Buffer(std::size_t bytes)
+    : memory_(static_cast<std::byte*>(std::aligned_alloc(kPageBytes, (bytes / kPageBytes + 1) * kPageBytes)),
+              std::free) {
+  if (!memory_) fail(ErrorCode::system, "cannot allocate a buffer of {} bytes", bytes);
+}
+
+Workload::Workload(const Case& what, const Setup& setup)
+    : case_(what),
+      rank_(setup.rank),
+      pattern_{what.type, what.op, what.ranks, setup.seed},
+      input_(setup.input),
+      output_(setup.output),
+      input_count_(input_is_one_block(what.collective) ? what.count() : what.total_count()),
+      output_count_(output_is_one_block(what.collective) ? what.count() : what.total_count()) {
+  if (setup.input == setup.output) {
+    const std::size_t own_block = rank_ * what.count() * size_of(what.type);
+    if (input_is_one_block(what.collective)) input_ += own_block;
+    if (output_is_one_block(what.collective)) output_ += own_block;
+  }
+  const std::vector<Operation> operations = make_operations();
+  for (int call = 0; call < setup.calls_per_group; ++call) {
+    group_.insert(group_.end(), operations.begin(), operations.end());
+  }
+  expectations_ = make_expectations();
+}
+
+void Workload::reset() const {
+  std::memset(output_, kSpoiledByte, output_count_ * size_of(case_.type));
+  pattern_.input(rank_).fill(input_, input_count_);
+}
+
+std::uint64_t Workload::count_wrong(std::size_t limit) const {
+  std::uint64_t wrong = 0;
+  for (const auto& [extent, tile, first] : expectations_) {
+    const std::size_t count = std::min(extent.count, limit - std::min(limit, extent.offset));
+    wrong += tile.count_wrong(output_ + extent.offset * size_of(case_.type), first, count);
+  }
+  return wrong;
+}
+
+std::vector<Operation> Workload::make_operations() const {
+  const std::size_t count = case_.count();
+  switch (case_.collective) {
+    case Collective::barrier:
+      return {barrier()};
+    case Collective::send:
+      return {send(input_, count, case_.type, neighbour(1)), receive(output_, count, case_.type, neighbour(-1))};
+    case Collective::all_to_all_v:
+      return {all_to_all_v(input_, uneven_blocks(), output_, uneven_blocks(), case_.type)};
+    default:
+      return {
+          {case_.collective, input_, output_, count, case_.type, pattern_.reduction(rank_), std::max(case_.root, 0)}};
+  }
+}
+
+// The buffer is cut into parts in the ratio 1 : 2 : ... : n, and ranks r and s exchange part (r + s) mod n. So blocks
+// differ in size while every rank moves as much as in an even all-to-all.
+std::vector<Extent> Workload::uneven_blocks() const {
+  const std::size_t ranks = case_.ranks;
+  const auto edge = [&](std::size_t part) { return case_.count() * part * (part + 1) / (ranks + 1); };
+  std::vector<Extent> blocks(ranks);
+  for (std::size_t peer = 0; peer < ranks; ++peer) {
+    const std::size_t part = (rank_ + peer) % ranks;
+    blocks[peer] = {edge(part), edge(part + 1) - edge(part)};
+  }
+  return blocks;
+}
+
+std::vector<Workload::Expectation> Workload::make_expectations() const {
+  const Collective collective = case_.collective;
+  const bool for_root_only = collective == Collective::reduce || collective == Collective::gather;
+  if (collective == Collective::barrier || (for_root_only && rank_ != case_.root)) return {};
+
+  const std::size_t count = case_.count();
+  const Extent whole{0, output_count_};
+  const std::size_t first = output_is_one_block(collective) || collective == Collective::all_to_all ? rank_ * count : 0;
+  if (case_.op) return {{whole, pattern_.reduced(), first}};
+  if (collective == Collective::send) return {{whole, pattern_.input(neighbour(-1)), 0}};
+  if (has_root(collective) && !for_root_only) return {{whole, pattern_.input(case_.root), first}};
+
+  const std::vector<Extent> uneven = uneven_blocks();
+  std::vector<Expectation> expectations;
+  for (int peer = 0; peer < case_.ranks; ++peer) {
+    if (collective == Collective::all_to_all_v) {
+      expectations.push_back({uneven[peer], pattern_.input(peer), uneven[peer].offset});
+    } else {
+      expectations.push_back({{peer * count, count}, pattern_.input(peer), first});
+    }
+  }
+  return expectations;
+}
+
+std::uint64_t total_wrong(std::uint64_t own, Backend& backend) {
+  std::uint64_t total = 0;
+  backend.run(all_reduce(&own, &total, 1, DataType::uint64));
+  return std::max(own, total);
+}
+
+}  // namespace shunt::cli

@@ -1,0 +1,153 @@
+#include "cli/info.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/interfaces.hpp"
+#include "base/settings.hpp"
+#include "base/text.hpp"
+#include "cli/json.hpp"
+#include "cli/output.hpp"
+#include "cli/words.hpp"
+#include "kernels/reduce.hpp"
+#include "shunt/shunt.hpp"
+
+namespace shunt::cli {
+namespace {
+
+struct Transport {
+  std::string_view name;
+  std::string_view use;
+  bool enabled;
+};
+
+struct InterfaceUse {
+  std::string name;
+  std::string address;
+  bool meeting;
+  bool rail;
+};
+
+std::uint64_t memory_bytes() { return static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE); }
+
+std::array<Transport, 2> transports(const Settings& settings) {
+  return {
+      {{"shm", "shared memory, within a host", settings.shared_memory}, {"tcp", "on each rail, between hosts", true}}};
+}
+
+bool contains(const std::vector<Interface>& interfaces, const Interface& interface) {
+  return std::ranges::count(interfaces, interface.name, &Interface::name) > 0;
+}
+
+std::vector<InterfaceUse> interface_uses(const Settings& settings) {
+  const std::vector<Interface> meeting = meeting_interfaces(settings);
+  std::vector<Interface> rails = rail_interfaces(settings);
+  if (rails.empty()) rails = {meeting.front()};
+  std::vector<Interface> interfaces = list_interfaces();
+  // A rail that is given as an address has no entry of its own.
+  for (const Interface& rail : rails) {
+    if (!contains(interfaces, rail)) interfaces.push_back(rail);
+  }
+  std::vector<InterfaceUse> uses;
+  uses.reserve(interfaces.size());
+  for (const Interface& entry : interfaces) {
+    uses.push_back({entry.name, entry.address.host(), contains(meeting, entry), contains(rails, entry)});
+  }
+  return uses;
+}
+
+std::string shown_value(const Settings& settings, const SettingEntry& entry) {
+  const std::string& value = settings.values.at(std::string(entry.name));
+  return entry.name == "SHUNT_TOKEN" && !value.empty() ? "(hidden)" : value;
+}
+
+void print_interfaces(const std::vector<InterfaceUse>& interfaces) {
+  print_line("\nInterfaces");
+  for (const InterfaceUse& interface : interfaces) {
+    std::vector<std::string> roles;
+    if (interface.meeting) roles.emplace_back("meeting");
+    if (interface.rail) roles.emplace_back("rail");
+    print_line("  {:<15} {:<16} {}", interface.name, interface.address, roles.empty() ? "unused" : join(roles));
+  }
+}
+
+void print_settings(const Settings& settings) {
+  print_line("\nSettings");
+  for (const SettingEntry& entry : setting_table()) {
+    const std::string value = shown_value(settings, entry);
+    const std::string_view fallback = entry.fallback.empty() ? "empty" : entry.fallback;
+    const std::string origin = value == entry.fallback ? "default" : fmt::format("default: {}", fallback);
+    print_line("  {}={}  ({})\n      {}", entry.name, value, origin, entry.help);
+  }
+  if (const auto unknown = unknown_settings(); !unknown.empty()) {
+    print_line("\nNot settings, and so ignored\n  {}", join(unknown));
+  }
+}
+
+void print_text(const Settings& settings, const std::vector<InterfaceUse>& interfaces) {
+  print_line("Shunt {} on {}: a host-only build, with no GPU support", version(), host_name());
+  print_line("\nDevices\n  {:<15} {:.1f} GiB of memory, reductions in {}", "host",
+             static_cast<double>(memory_bytes()) / 0x1p30, kernels::instruction_set());
+  print_line("\nTransports");
+  for (const Transport& transport : transports(settings)) {
+    print_line("  {:<15} {}{}", transport.name, transport.use, transport.enabled ? "" : " (disabled)");
+  }
+  print_interfaces(interfaces);
+  print_line("\nBuilt-in algorithms");
+  for (const Collective collective : collectives()) {
+    const std::vector<std::string> algorithms = Schedule::algorithms(collective);
+    if (!algorithms.empty()) print_line("  {:<15} {}", name_of(collective), join(algorithms));
+  }
+  print_settings(settings);
+}
+
+Json to_json(const Settings& settings, const std::vector<InterfaceUse>& interfaces) {
+  std::vector<Json> transport_list;
+  for (const Transport& transport : transports(settings)) {
+    transport_list.push_back(Json::object({{"name", transport.name}, {"enabled", transport.enabled}}));
+  }
+  std::vector<Json> interface_list;
+  interface_list.reserve(interfaces.size());
+  for (const auto& [name, address, meeting, rail] : interfaces) {
+    interface_list.push_back(
+        Json::object({{"name", name}, {"address", address}, {"meeting", meeting}, {"rail", rail}}));
+  }
+  std::vector<Json::Member> algorithms;
+  for (const Collective collective : collectives()) {
+    algorithms.emplace_back(name_of(collective), Schedule::algorithms(collective));
+  }
+  std::vector<Json> setting_list;
+  for (const SettingEntry& entry : setting_table()) {
+    setting_list.push_back(Json::object({{"name", entry.name},
+                                         {"value", shown_value(settings, entry)},
+                                         {"default", entry.fallback},
+                                         {"help", entry.help}}));
+  }
+  const Json host = Json::object(
+      {{"kind", "host"}, {"memory_bytes", memory_bytes()}, {"instruction_set", kernels::instruction_set()}});
+  return Json::object({{"version", version()},
+                       {"host", host_name()},
+                       {"host_only", true},
+                       {"devices", std::vector<Json>(1, host)},
+                       {"transports", transport_list},
+                       {"interfaces", interface_list},
+                       {"algorithms", Json::object(algorithms)},
+                       {"settings", setting_list},
+                       {"unknown_settings", unknown_settings()}});
+}
+
+}  // namespace
+
+void print_info(bool json) {
+  const Settings settings = Settings::read();
+  const std::vector<InterfaceUse> interfaces = interface_uses(settings);
+  if (json) {
+    print_line("{}", to_json(settings, interfaces).text());
+  } else {
+    print_text(settings, interfaces);
+  }
+}
+
+}  // namespace shunt::cli

@@ -1,0 +1,250 @@
+// The command line. It is one file because CLI11 is slow to compile; the commands themselves take plain structs.
+#include <CLI/CLI.hpp>
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "cli/bench/bench.hpp"
+#include "cli/info.hpp"
+#include "cli/output.hpp"
+#include "cli/run/run.hpp"
+#include "cli/verify.hpp"
+#include "cli/words.hpp"
+
+namespace shunt::cli {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kBadUsage = 2;
+constexpr int kMostLocalRanks = 4096;
+
+struct Arguments {
+  RunOptions run;
+  BenchOptions bench;
+  std::string backend = "shunt";
+  Options settings;
+  VerifyOptions verify;
+  bool info_json = false;
+};
+
+/// Shows each option's value and default, and leaves it to the error messages to say which options go together.
+class HelpFormatter final : public CLI::Formatter {
+ public:
+  HelpFormatter() { column_width(32); }
+
+  std::string make_option_opts(const CLI::Option* option) const override {
+    const bool shows_type = option->get_type_size() != 0 && !option->get_positional();
+    return shows_type ? " " + option->get_type_name() : "";
+  }
+
+  std::string make_option_desc(const CLI::Option* option) const override {
+    const std::string fallback = option->get_default_str();
+    return option->get_description() + (fallback.empty() ? "" : " [" + fallback + "]");
+  }
+};
+
+/// Adds an option whose value `parse` makes from a word, or refuses with an Error.
+template <typename Value, typename Parse>
+CLI::Option* add_parsed(CLI::App& command, const std::string& names, Value& value, Parse parse,
+                        const std::string& help) {
+  const auto store = [&value, parse, names](const std::string& word) {
+    try {
+      value = parse(word);
+    } catch (const Error& error) {
+      throw CLI::ValidationError(split(names, ",").back(), error.what());
+    }
+  };
+  return command.add_option_function<std::string>(names, store, help);
+}
+
+CLI::Option* add_count(CLI::App& command, const std::string& names, int& value, const std::string& help, int least,
+                       int most = kLargestCount) {
+  const auto parse = [least, most](const std::string& word) { return parse_count(word, least, most); };
+  return add_parsed(command, names, value, parse, help)->type_name("N")->default_str(std::to_string(value));
+}
+
+void require(bool holds, const std::string& complaint) {
+  if (!holds) throw CLI::ValidationError(complaint);
+}
+
+void add_run(CLI::App& app, RunOptions& options) {
+  CLI::App& command = *app.add_subcommand("run", "Start the ranks of a job on this host");
+  add_count(command, "-n,--ranks", options.ranks, "How many ranks; required", 1, kMostLocalRanks)
+      ->required()
+      ->default_str("");
+  command.add_option("PROGRAM", "The program to start; all that follows is passed to it")->expected(0, -1);
+  command.footer("The exit status is that of the first rank to fail.");
+  command.callback([&options] { require(!options.command.empty(), "run needs a program to start"); });
+}
+
+void add_bench_sizes(CLI::App& command, BenchOptions& options) {
+  const auto add_size = [&](const char* names, std::uint64_t& value, const char* help) {
+    add_parsed(command, names, value, parse_size, help)
+        ->type_name("SIZE")
+        ->default_str(fmt::format("{}M", value >> 20));
+  };
+  add_size("-b,--minbytes", options.min_bytes, "Smallest size, such as 8, 64K or 1G");
+  add_size("-e,--maxbytes", options.max_bytes, "Largest size");
+  add_size("-i,--stepbytes", options.step_bytes, "Added to get the next size");
+  add_count(command, "-f,--stepfactor", options.step_factor, "Above 1, multiplies the size instead", 1, 1 << 20);
+}
+
+void add_bench_calls(CLI::App& command, BenchOptions& options) {
+  const auto parse_root = [](const std::string& word) {
+    return word == "all" ? std::nullopt : std::optional(parse_count(word, 0));
+  };
+  const auto parse_average = [](const std::string& word) { return static_cast<Average>(parse_count(word, 0, 3)); };
+  add_parsed(command, "-d,--datatype", options.types, parse_types, "A type by nccl-tests' name, or all")
+      ->default_str("float");
+  add_parsed(command, "-o,--op", options.ops, parse_ops, "sum, prod, max, min, avg, mulsum or all")->default_str("sum");
+  add_parsed(command, "-r,--root", options.root, parse_root, "A rank, or all")->default_str("0");
+  add_count(command, "-n,--iters", options.iterations, "Timed calls", 1);
+  add_count(command, "-w,--warmup_iters", options.warmup_iterations, "Calls before the timed ones", 0);
+  add_count(command, "-m,--agg_iters", options.calls_per_group, "Calls to issue as one group", 1, 1 << 16);
+  add_count(command, "-N,--run_cycles", options.cycles, "Passes over the sizes; 0 is endless", 0);
+  add_count(command, "-c,--check", options.checks, "Checked calls at each size", 0);
+  add_parsed(command, "-a,--average", options.average, parse_average, "Whose time: 0 rank 0, 1 mean, 2 min, 3 max")
+      ->type_name("N")
+      ->default_str("1");
+}
+
+/// Flags that scripts written for nccl-tests pass, and that have no use on host memory.
+void add_bench_leftovers(CLI::App& command) {
+  const auto allow_only = [&](const std::string& names, const std::string& allowed, const std::string& reason) {
+    const auto check = [=](const std::string& word) {
+      require(word == allowed, fmt::format("{} {} is unsupported: {}", split(names, ",").front(), word, reason));
+    };
+    command.add_option_function<std::string>(names, check)->group("");
+  };
+  allow_only("-t,--nthreads", "1", "each process is one rank; start more with `shunt run`");
+  allow_only("-g,--ngpus", "1", "this is a host-only build; start more ranks with `shunt run`");
+  allow_only("-G,--cudagraph", "0", "this is a host-only build");
+  allow_only("-R,--local_register", "0", "this is a host-only build");
+  for (const char* names : {"-p,--parallel_init", "-z,--blocking", "-y,--stream_null"}) {
+    command.add_option_function<std::string>(names, [](const std::string&) {})->group("");
+  }
+}
+
+void check_bench(const BenchOptions& options) {
+  require(options.timeline || options.min_bytes <= options.max_bytes,
+          fmt::format("--minbytes {} is above --maxbytes {}", options.min_bytes, options.max_bytes));
+  require(options.step_bytes > 0 || options.step_factor > 1, "--stepbytes must be above 0");
+  require(options.cycles > 0 || !options.json, "--json is printed at the end, which --run_cycles 0 never reaches");
+  if (!options.timeline) return;
+  require(options.types.size() == 1 && options.ops.size() == 1 && options.root.has_value(),
+          "--timeline takes one type, op and root");
+  const bool sums = options.collective == Collective::all_reduce && options.ops.front() == ReduceOp::sum;
+  require(!options.duration_seconds || (sums && options.min_bytes >= size_of(options.types.front())),
+          "--duration needs an all_reduce that sums at least one element; use --iters for other calls");
+}
+
+void add_bench(CLI::App& app, Arguments& arguments) {
+  BenchOptions& options = arguments.bench;
+  CLI::App& command = *app.add_subcommand("bench", "Time and check a collective, with nccl-tests' flags and columns");
+  add_parsed(command, "COLLECTIVE", options.collective, parse_benchmark, "A collective, or sendrecv")
+      ->default_str("all_reduce");
+  add_bench_sizes(command, options);
+  add_bench_calls(command, options);
+  add_bench_leftovers(command);
+  const auto to_setting = [](const std::string& word) {
+    return word == "0" ? Options{} : Options{{"SHUNT_TIMEOUT", fmt::format("{}", parse_seconds(word))}};
+  };
+  add_parsed(command, "-T,--timeout", arguments.settings, to_setting, "Sets SHUNT_TIMEOUT")->type_name("SECONDS");
+  command.add_option("--backend", arguments.backend, "The library to measure")
+      ->check(CLI::IsMember({"shunt", "mpi"}))
+      ->capture_default_str();
+  command.add_flag("--json", options.json, "Print one JSON document, or a timeline as JSON lines");
+  CLI::Option* timeline = command.add_flag("--timeline", options.timeline, "A line for each call, at --minbytes");
+  add_parsed(command, "--duration", options.duration_seconds, parse_seconds, "End a timeline after this time")
+      ->type_name("SECONDS")
+      ->needs(timeline)
+      ->excludes("--iters");
+  timeline->excludes("--agg_iters", "--run_cycles", "--average");
+  command.footer("Start it under `shunt run`, mpirun, srun or torchrun. Alone, it is a job of one rank.");
+  command.callback([&options] { check_bench(options); });
+}
+
+void add_verify(CLI::App& app, VerifyOptions& options) {
+  CLI::App& command = *app.add_subcommand("verify", "Prove schedules correct, convert one, or write a built-in one");
+  CLI::Option* files = command.add_option("SCHEDULE", options.paths, "Schedule files, binary or JSON")->take_all();
+  command.add_option("-o,--output", options.output, "Write the schedule: JSON if FILE ends in .json, else binary")
+      ->type_name("FILE");
+  command.add_flag("--json", options.json, "Print one JSON document");
+  CLI::Option* builtin = command.add_option("--builtin", options.builtin, "Use an algorithm that `shunt info` lists");
+  CLI::Option* ranks = add_count(command, "--ranks", options.shape.ranks, "Ranks in all", 1)->default_str("");
+  builtin->type_name("ALGORITHM")->excludes(files)->needs(ranks);
+  for (CLI::Option* shape : {
+           ranks,
+           add_parsed(command, "--collective", options.collective, parse_collective, "What the schedule carries out")
+               ->default_str("all_reduce"),
+           add_count(command, "--ranks-per-host", options.shape.ranks_per_host, "Consecutive ranks on a host", 1),
+           add_count(command, "--rails", options.shape.rails, "NICs of each host", 1),
+           add_parsed(command, "--owner-shares", options.shape.owner_shares, parse_shares,
+                      "How much each rank reduces in a direct all_reduce, such as 3,3,0,2"),
+       }) {
+    shape->needs(builtin);
+  }
+  command.callback([&options] {
+    require(!options.paths.empty() || !options.builtin.empty(), "verify needs a schedule file or --builtin");
+    require(options.output.empty() || options.paths.size() <= 1, "--output takes one schedule");
+  });
+}
+
+/// Removes the program and its arguments from `shunt run`'s words, since CLI11 would interpret some of them.
+std::vector<std::string> take_command(std::vector<std::string>& words) {
+  if (words.empty() || words.front() != "run") return {};
+  std::size_t end = 1;
+  while (end < words.size() && words[end].starts_with('-') && words[end] != "--") {
+    end += words[end] == "-n" || words[end] == "--ranks" ? 2 : 1;
+  }
+  if (end >= words.size()) return {};
+  std::vector<std::string> command(words.begin() + end + (words[end] == "--" ? 1 : 0), words.end());
+  words.resize(end);
+  return command;
+}
+
+int dispatch(const CLI::App& app, const Arguments& arguments) {
+  if (app.got_subcommand("run")) return run_ranks(arguments.run);
+  if (app.got_subcommand("verify")) return verify(arguments.verify);
+  if (app.got_subcommand("bench")) {
+    return bench(arguments.bench, *(arguments.backend == "mpi" ? open_mpi() : open_shunt(arguments.settings)));
+  }
+  print_info(arguments.info_json);
+  return 0;
+}
+
+int run_command(std::vector<std::string> words) {
+  Arguments arguments;
+  arguments.run.command = take_command(words);
+  CLI::App app("Shunt: collective communication that routes around a slow NIC", "shunt");
+  app.set_version_flag("--version", fmt::format("shunt {}", version()));
+  app.require_subcommand(0, 1);
+  app.formatter(std::make_shared<HelpFormatter>());
+  app.option_defaults()->take_last();
+  add_run(app, arguments.run);
+  add_bench(app, arguments);
+  add_verify(app, arguments.verify);
+  app.add_subcommand("info", "Show devices, transports, interfaces, algorithms and settings")
+      ->add_flag("--json", arguments.info_json, "Print one JSON document");
+  try {
+    std::ranges::reverse(words);  // CLI11 takes them from the back.
+    app.parse(words);
+    require(!app.get_subcommands().empty(), "name a command: run, bench, verify or info");
+  } catch (const CLI::ParseError& error) {
+    if (error.get_exit_code() == 0) return app.exit(error);
+    print_error("{} (see --help)", error.what());
+    return kBadUsage;
+  }
+  return dispatch(app, arguments);
+}
+
+}  // namespace
+}  // namespace shunt::cli
+
+int main(int count, char** words) {
+  try {
+    return shunt::cli::run_command({words + std::min(count, 1), words + count});
+  } catch (const std::exception& exception) {
+    shunt::cli::print_error("{}", shunt::as_error(exception).what());
+    return shunt::cli::kFailed;
+  }
+}

@@ -1,0 +1,24 @@
+if(NOT TARGET shunt_command)
+  return()
+endif()
+
+shunt_test(cli SOURCES checker_test.cpp json_test.cpp LINKS shunt_cli)
+
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+function(shunt_python_test name)
+  add_test(NAME cli.${name} COMMAND Python3::Interpreter -B -m unittest -v test_${name}
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(cli.${name} PROPERTIES TIMEOUT 300 ENVIRONMENT TESTED_COMMAND=$<TARGET_FILE:shunt_command> ${ARGN})
+endfunction()
+
+foreach(name bench info launchers run verify)
+  shunt_python_test(${name})
+endforeach()
+if(TARGET shunt_bench_mpi)
+  shunt_python_test(mpi)
+endif()
+
+# The scripts build and run build/release, whichever tree asks.
+if(PROJECT_BINARY_DIR STREQUAL "${PROJECT_SOURCE_DIR}/build/release")
+  shunt_python_test(scripts LABELS long RUN_SERIAL ON)
+endif()

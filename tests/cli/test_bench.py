@@ -1,0 +1,82 @@
+import json
+
+from support import COLLECTIVES, SHUNT, CommandTest
+
+
+def bench(ranks, flags):
+    return ["run", "-n", ranks, SHUNT, "bench", *flags.split()]
+
+
+class BenchTest(CommandTest):
+    def test_table_has_the_columns_of_nccl_tests(self):
+        output = self.shunt(*bench(2, "-b 8 -e 8K -f 32 -g 1 -n 2 -z 0"))
+        self.assertRegex(output, r"# +size +count +type +redop +root( +time +algbw +busbw +#wrong){2}\n")
+        self.assertRegex(output, r"# Out of bounds values : 0 OK\n# Avg bus bandwidth    : \d")
+        rows = [line.split() for line in output.splitlines() if not line.startswith("#")]
+        self.assertEqual([row[:5] for row in rows], [[f"{n * 4}", f"{n}", "float", "sum", "-1"] for n in (2, 64, 2048)])
+        self.assertEqual([(len(row), row[8], row[12]) for row in rows], [(13, "0", "0")] * 3)
+
+    def test_every_collective_is_right_and_follows_the_formulas(self):
+        whole = {"all_reduce": 4 / 3, "broadcast": 1, "reduce": 1, "sendrecv": 1}
+        for collective in COLLECTIVES.split():
+            with self.subTest(collective):
+                report = self.shunt_json(*bench(3, f"{collective} -b 0 -e 70000 -i 70000 -n 1 -r all"))
+                self.assertEqual((report["ranks"], report["wrong"]), (3, 0))
+                row = report["results"][-1]
+                sizes = (0, 0) if collective == "barrier" else (70000, 17500) if collective in whole else (69984, 5832)
+                self.assertEqual((row["size"], row["count"]), sizes)
+                for half in (row["out_of_place"], row["in_place"]):
+                    bandwidth = row["size"] / half["time_us"] / 1e3
+                    self.assertAlmostEqual(half["algbw_gbytes_per_s"], bandwidth)
+                    self.assertAlmostEqual(half["busbw_gbytes_per_s"], bandwidth * whole.get(collective, 2 / 3))
+
+    def test_every_type_and_op_is_right(self):
+        report = self.shunt_json(*bench(3, "-b 1000 -e 1000 -n 1 -w 0 -d all -o all"))
+        self.assertEqual(len({(row["type"], row["redop"]) for row in report["results"]}), 12 * 6)
+        self.assertEqual(report["wrong"], 0)
+
+    def test_groups_cycles_and_unchecked_runs(self):
+        report = self.shunt_json(*bench(2, "All-Gather -b 1.5K -e 1.5K -n 2 -m 3 -N 2 -c 0 -a 3 -d float16"))
+        self.assertEqual([(row["size"], row["type"]) for row in report["results"]], [(1536, "half")] * 2)
+        self.assertIsNone(report["wrong"])
+
+    def test_timeline_has_a_line_for_each_call(self):
+        output = self.shunt(*bench(2, "reduce_scatter --timeline -b 64K -n 5 --json"))
+        *calls, summary = map(json.loads, output.splitlines())
+        self.assertEqual(
+            [(call["call"], call["wrong"], call["epoch"]) for call in calls], [(n, 0, 0) for n in range(5)]
+        )
+        self.assertTrue(all(call["schedule"] and call["blame"] is None for call in calls))
+        self.assertEqual((summary["calls"], summary["wrong"]), (5, 0))
+
+    def test_timeline_with_a_duration_stops_all_ranks_together(self):
+        output = self.shunt(*bench(3, "--timeline -b 1M --duration 0.1"))
+        starts = [float(line.split()[1]) for line in output.splitlines() if not line.startswith("#")]
+        self.assertGreaterEqual(starts[-1], 0.1)
+        self.assertIn("values : 0 OK", output)
+
+    def test_runs_alone_as_one_rank(self):
+        report = self.shunt_json("bench", "-b", "1K", "-e", "1K")
+        self.assertEqual((report["ranks"], report["wrong"]), (1, 0))
+
+    def test_bad_flags(self):
+        for flags, cause in {
+            "all_reduse": "unknown collective 'all_reduse'; the choices are all_reduce,",
+            "-d float128": "unknown type 'float128'",
+            "-o xor": "unknown op 'xor'",
+            "-b 12Q": "--minbytes: '12Q' is not a size",
+            "-b -4": "is not a size",
+            "-b 2M -e 1M": "is above --maxbytes",
+            "-i 0": "--stepbytes",
+            "-n 0": "--iters",
+            "-g 8": "-g 8 is unsupported",
+            "-G 1": "-G 1 is unsupported",
+            "--backend gloo": "gloo",
+            "--duration 1": "requires --timeline",
+            "gather --timeline --duration 1": "needs an all_reduce",
+            "--timeline -d all": "one type",
+            "--fast": "--fast",
+        }.items():
+            with self.subTest(flags):
+                self.assert_refused(["bench", *flags.split()], 2, cause)
+        self.assert_refused(["bench", "broadcast", "-r", "1"], 1, "--root 1 is not a rank")

@@ -1,0 +1,43 @@
+"""Short runs of scripts/demo and scripts/bench. They check that the figures come, and not what they are."""
+
+import json
+import subprocess
+from pathlib import Path
+
+from support import CommandTest
+
+SCRIPTS = Path(__file__).resolve().parents[2] / "scripts"
+
+
+class ScriptsTest(CommandTest):
+    def require_testbed(self):
+        if subprocess.run([SCRIPTS / "testbed", "run", "true"], check=False).returncode != 0:
+            self.skipTest("this machine does not allow the testbed's namespaces")
+
+    def bench(self, flags):
+        return json.loads(self.finish(self.start([SCRIPTS / "bench", *flags.split(), "--json"]))[0])
+
+    def assert_demo_adapts(self, *flags):
+        output, _ = self.finish(self.start([SCRIPTS / "demo", "--seconds=30", *flags]))
+        self.assertRegex(output, r"(?s)fault .*swap .*repair .*was right")
+        self.assertRegex(output, r"blame  \S+ rail1|blame .*127\.")
+        return output
+
+    def test_demo_on_the_testbed(self):
+        self.require_testbed()
+        self.assertIn("the kernel cuts", self.assert_demo_adapts())
+
+    def test_demo_on_relays(self):
+        self.assertIn("a relay cuts", self.assert_demo_adapts("--relays"))
+
+    def test_bench_on_links(self):
+        self.require_testbed()
+        healthy = self.bench("healthy --size 4M --idle-calls 3 --calls 4")
+        self.assertEqual([len(healthy[load]["seconds"]) for load in ("idle", "busy")], [3, 4])
+        degraded = self.bench("degraded --size 4M --before 1 --hold 12 --after 2")
+        self.assertGreater(degraded["mpi_seconds"], degraded["degraded_bound_seconds"])
+
+    def test_bench_on_shared_memory(self):
+        for measurement in ("overhead", "shm"):
+            results = self.bench(f"{measurement} --smallest 1M --largest 1M --repeats 2")["results"]
+            self.assertEqual([result["size"] for result in results], [1 << 20] * 2)
