@@ -5,6 +5,7 @@ option(SHUNT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(SHUNT_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 set(SHUNT_SANITIZERS "" CACHE STRING "A value for -fsanitize=")
 
+set(CMAKE_INSTALL_LIBDIR lib CACHE STRING "Where libraries go, under the prefix")
 include(GNUInstallDirs)
 include(cmake/Toolchain.cmake)
 include(cmake/Layers.cmake)
@@ -23,6 +24,10 @@ foreach(folder src/base src/wire kernels/cpu src/schedule src/adapt src/transpor
     add_subdirectory(${folder})
   endif()
 endforeach()
+
+if(TARGET shunt)
+  include(cmake/Install.cmake)
+endif()
 
 if(SHUNT_BUILD_TESTS)
   enable_testing()
