@@ -1,0 +1,11 @@
+"""What scripts/demo and scripts/bench share: emulated clusters, and runs of `shunt bench` on them."""
+
+from pathlib import Path
+
+SCRIPTS = Path(__file__).resolve().parent.parent
+TESTBED = str(SCRIPTS / "testbed")
+SHUNT = str(SCRIPTS.parent / "build" / "release" / "bin" / "shunt")
+
+
+class RunError(Exception):
+    """A run failed, or did not give the figures that were asked of it."""

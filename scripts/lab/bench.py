@@ -1,0 +1,114 @@
+"""Reproduces the figures in the documentation, each as a ratio taken in one run."""
+
+import argparse
+import json
+
+from lab import RunError, links, local, options
+from lab.network import testbed_refusal
+from lab.process import run_main
+from lab.report import Report
+from lab.scenario import Cluster, Fault, Scenario
+
+
+def cluster_of(arguments: argparse.Namespace) -> Cluster:
+    if refusal := testbed_refusal():
+        raise RunError(f"this measurement needs the testbed's namespaces: {refusal}")
+    return Cluster(arguments.hosts, arguments.rails, arguments.rate)
+
+
+def sizes_of(arguments: argparse.Namespace) -> list[int]:
+    if arguments.smallest > arguments.largest:
+        raise RunError("--smallest is above --largest")
+    sizes = [arguments.smallest]
+    while sizes[-1] * arguments.factor <= arguments.largest:
+        sizes.append(sizes[-1] * arguments.factor)
+    return sizes
+
+
+def healthy(arguments: argparse.Namespace) -> Report:
+    """How near healthy links get to their bound, and whether busy cores provoke a change of plan."""
+    return links.healthy(Scenario(cluster_of(arguments), arguments.size, arguments.calls), arguments.idle_calls)
+
+
+def degraded(arguments: argparse.Namespace) -> Report:
+    """One NIC is cut in mid-run and later restored; Open MPI's ring then meets the same fault."""
+    host, rail = arguments.victim
+    if host >= arguments.hosts or rail >= arguments.rails:
+        raise RunError(f"--victim: the cluster has no host{host} rail{rail}")
+    if arguments.fraction >= 1:
+        raise RunError("--fraction must be below 1")
+    restore_at = arguments.before + arguments.hold
+    fault = Fault(host, rail, arguments.fraction, arguments.before, restore_at)
+    scenario = Scenario(cluster_of(arguments), arguments.size, seconds=restore_at + arguments.after, fault=fault)
+    return links.degraded(scenario, fault)
+
+
+def overhead(arguments: argparse.Namespace) -> Report:
+    """What telemetry and agreement cost: SHUNT_ADAPT=full against off, on two ranks over shared memory."""
+    return local.compare(local.shunt("full", "full"), local.shunt("off", "off"), sizes_of(arguments), arguments.repeats)
+
+
+def shm(arguments: argparse.Namespace) -> Report:
+    """Shunt against Open MPI, on two ranks over shared memory."""
+    return local.compare(local.shunt("Shunt", "full"), local.open_mpi(), sizes_of(arguments), arguments.repeats)
+
+
+def add_cluster_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--hosts", type=options.whole(2, 64), default=4, help="hosts, with one rank each")
+    parser.add_argument("--rails", type=options.whole(1, 16), default=2, help="NICs of each host")
+    parser.add_argument("--rate", type=options.positive, default=200, help="Mbit/s of each NIC")
+    parser.add_argument("--size", type=options.size, default="16M", help="bytes of each all-reduce")
+
+
+def add_healthy_options(parser: argparse.ArgumentParser) -> None:
+    add_cluster_options(parser)
+    parser.add_argument("--idle-calls", type=options.whole(1), default=40, help="calls with the cores otherwise idle")
+    parser.add_argument("--calls", type=options.whole(1), default=200, help="calls with the cores kept busy")
+
+
+def add_degraded_options(parser: argparse.ArgumentParser) -> None:
+    add_cluster_options(parser)
+    parser.add_argument(
+        "--victim", type=options.whole(0), nargs=2, metavar=("HOST", "RAIL"), default=[1, 1], help="the NIC to cut"
+    )
+    parser.add_argument("--fraction", type=options.positive, default=0.1, help="what is left of its rate")
+    parser.add_argument("--before", type=options.positive, default=4, help="seconds before the cut")
+    parser.add_argument("--hold", type=options.positive, default=25, help="seconds from the cut to the repair")
+    parser.add_argument("--after", type=options.positive, default=15, help="seconds after the repair")
+
+
+def add_local_options(parser: argparse.ArgumentParser, smallest: str, factor: int, repeats: int) -> None:
+    parser.add_argument("--smallest", type=options.size, default=smallest, help="first size")
+    parser.add_argument("--largest", type=options.size, default="64M", help="last size")
+    parser.add_argument("--factor", type=options.whole(2), default=factor, help="from one size to the next")
+    parser.add_argument("--repeats", type=options.whole(1), default=repeats, help="pairs of runs at each size")
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    subparsers = parser.add_subparsers(required=True, metavar="MEASUREMENT")
+    parsers = {}
+    for measure in (healthy, degraded, overhead, shm):
+        parsers[measure] = subparsers.add_parser(
+            measure.__name__,
+            help=measure.__doc__,
+            description=measure.__doc__,
+            formatter_class=argparse.ArgumentDefaultsHelpFormatter,
+        )
+        parsers[measure].set_defaults(measure=measure)
+        parsers[measure].add_argument("--json", action="store_true", help="print one JSON document")
+    add_healthy_options(parsers[healthy])
+    add_degraded_options(parsers[degraded])
+    add_local_options(parsers[overhead], smallest="1M", factor=4, repeats=31)
+    add_local_options(parsers[shm], smallest="16K", factor=2, repeats=7)
+    return parser.parse_args()
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    report: Report = arguments.measure(arguments)
+    print(json.dumps({"title": report.title, **report.figures}) if arguments.json else report)
+
+
+if __name__ == "__main__":
+    run_main("bench", main)

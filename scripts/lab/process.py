@@ -1,0 +1,48 @@
+"""Child processes that cannot outlive this one."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import IO, NoReturn
+
+from lab import RunError
+
+
+@contextmanager
+def child(
+    command: Sequence[str],
+    settings: Mapping[str, str] | None = None,
+    stdout: int | None = None,
+    stderr: IO[str] | None = None,
+) -> Iterator[subprocess.Popen[str]]:
+    """Runs `command` until the block ends, or until the calling thread does, however that happens."""
+    with subprocess.Popen(
+        ["setpriv", "--pdeathsig", "KILL", *command],
+        env={**os.environ, **(settings or {})},
+        stdin=subprocess.DEVNULL,
+        stdout=stdout,
+        stderr=stderr,
+        text=True,
+        # Ctrl-C then reaches this process alone, and the children report no failure of their own.
+        start_new_session=True,
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def run_main(name: str, main: Callable[[], None]) -> NoReturn:
+    """Turns failures and interruptions into a message and an exit status."""
+    try:
+        main()
+    except RunError as error:
+        sys.exit(f"{name}: {error}")
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+    except BrokenPipeError:
+        os._exit(128 + signal.SIGPIPE)  # An ordinary exit would try to flush the pipe again.
+    sys.exit(0)

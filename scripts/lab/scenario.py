@@ -1,0 +1,68 @@
+"""What a trial does: float all-reduces, back to back, on a cluster in which one NIC may slow down."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Self
+
+
+@dataclass(frozen=True)
+class Cluster:
+    hosts: int = 4
+    rails: int = 2
+    mbits: float = 200
+    """The rate of each NIC, each way."""
+    relays: bool = False
+    """Limit loopback links in user space, rather than NICs in the kernel."""
+
+    def __str__(self) -> str:
+        links = "loopback links limited by relays" if self.relays else "NICs limited by the kernel"
+        return f"{self.hosts} hosts x {self.rails} rails x {self.mbits:g} Mbit/s, {links}"
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Times are in seconds from the start of the first call."""
+
+    host: int
+    rail: int
+    fraction: float
+    cut_at: float
+    restore_at: float | None = None
+
+    @property
+    def nic(self) -> str:
+        return f"host{self.host} rail{self.rail}"
+
+
+@dataclass(frozen=True)
+class Scenario:
+    cluster: Cluster
+    size: int = 16 << 20
+    calls: int = 20
+    seconds: float | None = None
+    """How long to run, in place of `calls`."""
+    fault: Fault | None = None
+    adapt: str = "full"
+    mpi: bool = False
+    """Measure Open MPI's ring instead of Shunt."""
+
+    def bound(self, degraded: bool = False) -> float:
+        """The least time in which any algorithm can finish a call.
+
+        Each host sends and receives the buffer at least once, and together they send it 2(n - 1) times.
+        """
+        nic = self.cluster.mbits * 1e6 / 8
+        lost = nic * (1 - self.fault.fraction) if degraded and self.fault else 0
+        host = nic * self.cluster.rails
+        hosts = self.cluster.hosts
+        return max(self.size / (host - lost), 2 * (hosts - 1) * self.size / (hosts * host - lost))
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        fields = json.loads(text)
+        fields["cluster"] = Cluster(**fields["cluster"])
+        fields["fault"] = fields["fault"] and Fault(**fields["fault"])
+        return cls(**fields)
