@@ -33,6 +33,12 @@ char JsonReader::peek() {
   return 0;
 }
 
+std::string_view JsonReader::peek_word() {
+  peek();
+  const std::string_view rest = text_.substr(offset_);
+  return rest.substr(0, std::ranges::find_if_not(rest, is_word_letter) - rest.begin());
+}
+
 void JsonReader::skip_comment() {
   const std::string_view opening = text_.substr(offset_, 2);
   if (opening == "//") {
@@ -123,13 +129,19 @@ char32_t JsonReader::read_hex_unit() {
 
 std::string JsonReader::read_scalar() {
   if (peek() == '"') return read_string();
-  const std::string_view rest = text_.substr(offset_);
-  const std::string_view word = rest.substr(0, std::ranges::find_if_not(rest, is_word_letter) - rest.begin());
+  const std::string_view word = peek_word();
   if (!parse_number(word) && !same_word(word, "true") && !same_word(word, "false") && !same_word(word, "null")) {
     expected("a number, true, false or text in double quotes");
   }
   offset_ += word.size();
   return std::string(word);
+}
+
+bool JsonReader::skip_null() {
+  const std::string_view word = peek_word();
+  if (!same_word(word, "null")) return false;
+  offset_ += word.size();
+  return true;
 }
 
 void JsonReader::skip_value() {

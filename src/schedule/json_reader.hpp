@@ -14,14 +14,14 @@ class JsonReader {
  public:
   explicit JsonReader(std::string_view text) : text_(text) {}
 
-  /// The first character of the next value, or 0 at the end of the text.
-  char peek();
   /// `read_member` gets each key and must read its value.
   void read_object(const std::function<void(const std::string&)>& read_member);
   void read_array(const std::function<void()>& read_element);
   std::string read_string();
   /// A string's content, or a number, `true`, `false` or `null` as written.
   std::string read_scalar();
+  /// Skips the next value if it is `null`.
+  bool skip_null();
   void skip_value();
   void expect_end();
 
@@ -29,6 +29,9 @@ class JsonReader {
   [[nodiscard]] std::size_t line() const;
 
  private:
+  /// The next character that is not space or a comment, or 0 at the end of the text.
+  char peek();
+  std::string_view peek_word();
   void read_list(char open, char close, const std::function<void()>& read_entry);
   bool take(char wanted);
   [[noreturn]] void expected(std::string_view what);

@@ -47,7 +47,7 @@ class Parser {
       if (field == nullptr) return reader_.skip_value();
       const std::uint64_t bit = std::uint64_t{1} << field->index();
       if ((std::exchange(seen, seen | bit) & bit) != 0) refuse("\"{}\" is given twice", field->name());
-      if (at_null()) return reader_.skip_value();
+      if (reader_.skip_null()) return;
       if (!field->is_repeated()) return read_single(message, *field);
       reader_.read_array([&] { read_element(message, *field); });
     });
@@ -56,15 +56,13 @@ class Parser {
   /// Only the version: a newer one may give the other fields shapes that this parser would refuse.
   void read_version() {
     reader_.read_object([&](const std::string& key) {
-      if (!same_word(key, "version") || at_null()) return reader_.skip_value();
-      check_version(to_number(reader_.read_scalar(), "version"));
+      if (!same_word(key, "version")) return reader_.skip_value();
+      if (!reader_.skip_null()) check_version(to_number(reader_.read_scalar(), "version"));
     });
     reader_.expect_end();
   }
 
  private:
-  bool at_null() { return reader_.peek() == 'n' || reader_.peek() == 'N'; }
-
   void read_single(Message& message, const FieldDescriptor& field) {
     const google::protobuf::Reflection& reflection = *message.GetReflection();
     const std::string text = reader_.read_scalar();
