@@ -36,10 +36,11 @@ HWY_INLINE auto is_below(Words left, Words right) {
 }
 
 /// Shifts right, rounding to the nearest even value.
-template <int kShift>
-HWY_INLINE Words round_off(Words bits) {
-  const Words odd = hn::And(hn::ShiftRight<kShift>(bits), words(1));
-  return hn::ShiftRight<kShift>(hn::Add(hn::Add(bits, words((1U << (kShift - 1)) - 1)), odd));
+template <int kShift, typename Vector>
+HWY_INLINE Vector round_off(Vector bits) {
+  const hn::DFromV<Vector> tag;
+  const Vector odd = hn::And(hn::ShiftRight<kShift>(bits), hn::Set(tag, 1));
+  return hn::ShiftRight<kShift>(hn::Add(hn::Add(bits, hn::Set(tag, (1 << (kShift - 1)) - 1)), odd));
 }
 
 template <typename Narrow>

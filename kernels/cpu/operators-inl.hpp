@@ -112,22 +112,6 @@ requires(Layout::kWidth >= 32) struct OnFloats<Layout, Operator> {
   }
 };
 
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
-/// F16C converts correctly, and narrows float's one NaN to that of float16.
-template <typename Operator>
-struct OnFloats<Float16, Operator> {
-  using Tag = hn::Rebind<std::uint16_t, hn::ScalableTag<float>>;
-  Operator apply;
-
-  template <typename... Packed>
-  HWY_INLINE hn::Vec<Tag> operator()(Packed... packed) const {
-    const hn::Rebind<hwy::float16_t, Tag> halves;
-    const Floats values = apply(hn::PromoteTo(hn::ScalableTag<float>(), hn::BitCast(halves, packed))...);
-    return hn::BitCast(Tag(), hn::DemoteTo(halves, with_one_nan<Float32>(values)));
-  }
-};
-#endif
-
 /// Minimum or maximum as CUDA has them: a NaN loses to any number, and -0 is less than +0.
 ///
 /// Floats are ordered as their bits are when read as integers, except that two negative ones are reversed.

@@ -4,8 +4,8 @@
 #include <cstring>
 #include <type_traits>
 
-// Each instruction set costs a compilation of every kernel. Those left out gain little over their neighbours on loops
-// that wait for memory.
+// Each instruction set costs a compilation of every kernel, and needs a machine to test it on. This leaves AVX2 and
+// SSE4, or NEON, and plain C++.
 #define HWY_DISABLED_TARGETS \
   (HWY_SSSE3 | HWY_AVX3 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
 
@@ -14,6 +14,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "kernels/f16c-inl.hpp"
 #include "kernels/operators-inl.hpp"
 #include "kernels/transform-inl.hpp"
 
@@ -56,10 +57,12 @@ void divide_floats(void* target, const void* source, std::uint32_t divisor, std:
             static_cast<std::byte*>(target), static_cast<const std::byte*>(source));
 }
 
-/// No instruction set here divides vectors of integers.
+/// No instruction set here divides vectors of integers. Up to 32 bits, a quotient of doubles truncates to the same
+/// number, and is quicker to get.
 template <typename Integer>
 void divide_integers(void* target, const void* source, std::uint32_t divisor, std::size_t count) {
-  using Wide = std::conditional_t<std::is_signed_v<Integer>, std::int64_t, std::common_type_t<Integer, std::uint32_t>>;
+  using Wide = std::conditional_t<sizeof(Integer) <= 4, double, Integer>;
+  const DefaultFloatMode mode;
   for (std::size_t at = 0; at < count * sizeof(Integer); at += sizeof(Integer)) {
     Integer value = 0;
     std::memcpy(&value, static_cast<const std::byte*>(source) + at, sizeof value);
