@@ -1,0 +1,27 @@
+// Votes and attributes in the context.
+//
+// Every rank ends a collective with the same merged context. Whatever is computed from that context alone is therefore
+// agreed, with no message of its own.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "adapt/plan.hpp"
+#include "wire/context.hpp"
+
+namespace shunt::adapt {
+
+using Attributes = std::map<std::string, double, std::less<>>;
+
+/// Adds this rank's vote for the newest plan that it has staged, and its values of that plan's attributes.
+void contribute(wire::Context& context, const Plan& staged, const Attributes& attributes);
+
+/// Whether all ranks voted for the same plan.
+bool is_unanimous(const wire::Context& agreed);
+
+/// The first rule of `plan` that holds for a call, or null. `agreed` is the context of the call before.
+const PlannedRule* find_rule(const Plan& plan, Collective collective, std::uint64_t bytes, const wire::Context& agreed);
+
+}  // namespace shunt::adapt

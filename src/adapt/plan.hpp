@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "schedule/verified.hpp"
+#include "shunt/rule.hpp"
+
+namespace shunt::adapt {
+
+/// Gives the choice of schedule back to the defaults.
+inline constexpr std::string_view kAuto = "auto";
+
+/// A schedule as a plan names it.
+struct Choice {
+  std::string name;
+  std::shared_ptr<const schedule::Verified> admitted;  ///< Null for a built-in algorithm, which each rank makes itself.
+
+  bool operator==(const Choice& other) const;
+};
+
+struct PlannedRule {
+  Rule rule;
+  Choice choice;
+
+  bool operator==(const PlannedRule&) const = default;
+};
+
+/// For each lane, the factor on its share, out of kFullSpeed. Integers, so that every rank cuts a buffer alike.
+using Speeds = std::vector<std::uint32_t>;
+inline constexpr std::uint32_t kFullSpeed = 10000;
+
+/// Speeds belong to a layout of lanes. All schedules that run lane r on rail r have this one, so what one of them
+/// learns serves the others. Any other schedule's layout is its hash.
+inline constexpr std::uint64_t kLanePerRail = 0;
+
+/// What decides the schedule and shares of every call.
+struct Table {
+  std::vector<PlannedRule> rules;
+  std::map<Collective, Choice> pinned;
+  std::map<std::uint64_t, Speeds> speeds;  ///< By layout. An absent layout runs at full speed.
+
+  bool operator==(const Table&) const = default;
+};
+
+struct Plan {
+  std::uint64_t epoch = 0;
+  std::uint64_t hash = 0;
+  std::string reason;
+  Table table;
+  /// The attribute in each slot of the context. A later plan only appends, so a slot means the same under all plans.
+  std::vector<std::string> attributes;
+};
+
+/// What a user or the rebalancer asks of the planner. Each entry of `table` replaces the plan's.
+struct Change {
+  std::string reason;
+  Table table;
+  bool replaces_rules = false;
+};
+
+/// The plan after `change`, with the old epoch. Throws if its rules would need too many attributes.
+Plan apply(const Plan& plan, const Change& change);
+
+}  // namespace shunt::adapt
