@@ -110,6 +110,12 @@ std::span<const std::byte> Multiplexer::peek(int lane) {
   return {};
 }
 
+void Multiplexer::absorb() {
+  if (!connected()) return;
+  for (auto slice = head(); !slice.empty(); slice = head()) set_aside(slice);
+  if (!connection_->ended(Direction::receive)) poller_->refused(*connection_, Direction::receive);
+}
+
 void Multiplexer::release(int lane) {
   Queue& queue = queues_[lane];
   if (queue.set_aside.empty()) {

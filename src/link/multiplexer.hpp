@@ -45,6 +45,9 @@ class Multiplexer {
   std::span<const std::byte> peek(int lane);
   void release(int lane);
 
+  /// Sets aside all that has arrived, so that one lane's slices cannot keep the peer from sending another's.
+  void absorb();
+
   /// Frees the buffers that the lane keeps for setting slices aside.
   void trim(int lane) { queues_[lane].spare.clear(); }
   /// As for transport::Connection.

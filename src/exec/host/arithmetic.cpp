@@ -1,0 +1,49 @@
+#include "exec/arithmetic.hpp"
+
+#include <bit>
+#include <cstring>
+
+#include "exec/call.hpp"
+
+namespace shunt::exec {
+
+void Arithmetic::start(const Operation& operation, std::uint32_t ranks) {
+  operation_ = &operation;
+  ranks_ = ranks;
+  scales_input_ = divides_output_ = false;
+  if (!is_reducing(operation.collective)) return;
+  const ReduceOp op = operation.reduction.op;
+  element_shift_ = std::countr_zero(size_of(operation.type));
+  combine_ = kernels::combine_kernel(operation.type, op);
+  scales_input_ = op == ReduceOp::premul_sum || (op == ReduceOp::avg && is_floating(operation.type));
+  divides_output_ = op == ReduceOp::avg && !is_floating(operation.type);
+}
+
+void Arithmetic::copy(std::byte* target, Operand source, std::size_t size) const {
+  if (!source.is_input || !scales_input_) {
+    if (target != source.bytes) std::memcpy(target, source.bytes, size);
+  } else if (operation_->reduction.op == ReduceOp::avg) {
+    kernels::divide_kernel(operation_->type)(target, source.bytes, ranks_, size >> element_shift_);
+  } else {
+    const std::byte* factor = operation_->reduction.factor.data();
+    kernels::multiply_kernel(operation_->type)(target, source.bytes, factor, size >> element_shift_);
+  }
+}
+
+// A contribution enters a sum once, so at most one operand of an instruction uses the buffer.
+const std::byte* Arithmetic::scaled(Operand operand, std::size_t size) {
+  if (!operand.is_input || !scales_input_) return operand.bytes;
+  if (scaled_.size() < size) scaled_.resize(size);
+  copy(scaled_.data(), operand, size);
+  return scaled_.data();
+}
+
+void Arithmetic::combine(std::byte* target, Operand source, Operand operand, std::size_t size) {
+  combine_(target, scaled(source, size), scaled(operand, size), size >> element_shift_);
+}
+
+void Arithmetic::finish(std::byte* output, std::size_t size) const {
+  if (divides_output_) kernels::divide_kernel(operation_->type)(output, output, ranks_, size >> element_shift_);
+}
+
+}  // namespace shunt::exec

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "kernels/reduce.hpp"
+#include "shunt/operation.hpp"
+
+namespace shunt::exec {
+
+/// Bytes that an instruction reads.
+struct Operand {
+  const std::byte* bytes;
+  bool is_input;  ///< This rank's own contribution, which some reductions scale first.
+};
+
+/// The copies and reductions of one call. Sizes are in bytes, and at most those of a slice.
+///
+/// A floating-point average divides each contribution first, so that the sum cannot overflow. An integer average
+/// divides the sum.
+class Arithmetic {
+ public:
+  void start(const Operation& operation, std::uint32_t ranks);
+
+  void copy(std::byte* target, Operand source, std::size_t size) const;
+  void combine(std::byte* target, Operand source, Operand operand, std::size_t size);
+  /// For a whole output, once it is complete.
+  void finish(std::byte* output, std::size_t size) const;
+
+ private:
+  const std::byte* scaled(Operand operand, std::size_t size);
+
+  const Operation* operation_ = nullptr;
+  std::uint32_t ranks_ = 1;
+  int element_shift_ = 0;
+  kernels::Combine combine_ = nullptr;
+  bool scales_input_ = false;
+  bool divides_output_ = false;
+  std::vector<std::byte> scaled_;
+};
+
+}  // namespace shunt::exec

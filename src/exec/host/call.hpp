@@ -1,0 +1,55 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "link/multiplexer.hpp"
+#include "schedule/lower.hpp"
+#include "shunt/operation.hpp"
+#include "wire/slice.hpp"
+
+namespace shunt::exec {
+
+/// A program, and the connection that serves each of its routes.
+struct BoundProgram {
+  schedule::Program program;
+  std::vector<link::Multiplexer*> routes;
+  std::vector<link::Multiplexer*> shared;  ///< Those that serve several lanes.
+};
+
+/// One collective, ready to run. Everything but the operation's buffers is the same on all ranks.
+struct Call {
+  const Operation* operation = nullptr;
+  std::uint64_t number = 0;
+  std::uint64_t plan = 0;  ///< For SliceHeader::plan.
+  const BoundProgram* program = nullptr;
+  /// A lane with no share does not run. At least one has a share, and the sum fits.
+  std::array<std::uint64_t, wire::kMaxLanes> shares{};
+  /// For a collective in which some rank would not hear from every other: an all-reduce to run beside it on no data.
+  const BoundProgram* context_program = nullptr;
+  int context_program_lane = 0;
+  bool timed = false;
+};
+
+constexpr bool is_transfer(Collective collective) {
+  return collective == Collective::send || collective == Collective::receive;
+}
+
+constexpr bool is_rooted(Collective collective) {
+  return collective == Collective::broadcast || collective == Collective::reduce || collective == Collective::gather ||
+         collective == Collective::scatter;
+}
+
+constexpr bool is_reducing(Collective collective) {
+  return collective == Collective::all_reduce || collective == Collective::reduce_scatter ||
+         collective == Collective::reduce;
+}
+
+/// Leaves out the fields that the kind of operation does not use. A receive has the signature of its send.
+wire::Signature signature_of(const Operation& operation);
+/// Such as "all_reduce(1024 x float32, sum)".
+std::string describe(const wire::Signature& signature);
+
+}  // namespace shunt::exec

@@ -1,0 +1,94 @@
+#include "exec/executor.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+
+namespace shunt::exec {
+
+void Executor::start(const Call& call) {
+  const Operation& operation = *call.operation;
+  state_.operation = &operation;
+  state_.input = preserve_input(operation);
+  state_.number = call.number;
+  state_.header = {
+      .call = static_cast<std::uint32_t>(call.number), .signature = signature_of(operation), .plan = call.plan};
+  state_.arithmetic.start(operation, state_.job.ranks);
+  program_ = call.program;
+  context_program_ = call.context_program;
+  timed_ = call.timed;
+  if (timed_) started_ = Clock::now();
+  start_lanes(call);
+}
+
+// In an all-to-all, a block arrives where another may not have left yet.
+const std::byte* Executor::preserve_input(const Operation& operation) {
+  const auto* input = static_cast<const std::byte*>(operation.input);
+  const bool uneven = operation.collective == Collective::all_to_all_v;
+  if (input != operation.output || (operation.collective != Collective::all_to_all && !uneven)) return input;
+  std::size_t count = uneven ? 0 : operation.count * state_.job.ranks;
+  for (const Extent& block : operation.input_blocks) {
+    if (uneven && block.count > 0) count = std::max(count, block.offset + block.count);
+  }
+  const std::size_t size = count * size_of(operation.type);
+  std::byte* copy = input_copy_.take(size);
+  if (size > 0) std::memcpy(copy, input, size);
+  return copy;
+}
+
+void Executor::start_lanes(const Call& call) {
+  const auto shares = std::span(call.shares).first(call.program->program.lanes.size());
+  Portion portion{.total = std::accumulate(shares.begin(), shares.end(), std::uint64_t{0})};
+  for (int lane = 0; lane < std::ssize(shares); ++lane) {
+    portion.begin = portion.end;
+    portion.end += shares[lane];
+    if (shares[lane] == 0) continue;
+    lanes_[lane].start(state_, *call.program, lane, lane, portion);
+    running_.push_back(&lanes_[lane]);
+  }
+  // Lanes take turns at being served first, or the first would always look a little faster.
+  if (running_.size() > 1)
+    std::ranges::rotate(running_, running_.begin() + static_cast<int>(call.number % running_.size()));
+  if (call.context_program != nullptr) {
+    LaneRun& run = lanes_[wire::kContextLane];
+    run.start(state_, *call.context_program, call.context_program_lane, wire::kContextLane, {});
+    running_.insert(running_.begin(), &run);
+  }
+}
+
+bool Executor::progress() {
+  bool moved = std::erase_if(state_.unflushed, [](link::Multiplexer* multiplexer) { return multiplexer->flush(); }) > 0;
+  for (LaneRun* lane : running_) moved |= lane->progress();
+  const std::size_t finished = std::erase_if(running_, [&](const LaneRun* lane) {
+    if (!lane->done()) return false;
+    if (timed_ && lane->queue() != wire::kContextLane) finish_times_[lane->queue()] = Clock::now() - started_;
+    return true;
+  });
+  if (finished > 0 && running_.empty()) finish_output();
+  if (moved || finished > 0) return true;
+  absorb();
+  return false;
+}
+
+// An eager send counts on room in its lane's queue. Where lanes share a connection, only the receiver can make it.
+void Executor::absorb() {
+  for (link::Multiplexer* multiplexer : program_->shared) multiplexer->absorb();
+  if (context_program_ == nullptr || lanes_[wire::kContextLane].done()) return;
+  for (link::Multiplexer* multiplexer : context_program_->routes) multiplexer->absorb();
+}
+
+void Executor::finish_output() {
+  const Operation& operation = *state_.operation;
+  if (!is_reducing(operation.collective)) return;
+  if (operation.collective == Collective::reduce && operation.peer != static_cast<int>(state_.job.rank)) return;
+  state_.arithmetic.finish(static_cast<std::byte*>(operation.output), operation.count * size_of(operation.type));
+}
+
+std::vector<transport::Line> Executor::awaited() const {
+  std::vector<transport::Line> lines;
+  for (const LaneRun* lane : running_) lane->add_awaited(lines);
+  for (const link::Multiplexer* multiplexer : state_.unflushed) lines.push_back(multiplexer->line());
+  return lines;
+}
+
+}  // namespace shunt::exec

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "exec/lane_run.hpp"
+
+namespace shunt::exec {
+
+/// Runs a communicator's collectives on host memory, one at a time. No method blocks.
+class Executor {
+ public:
+  explicit Executor(const Job& job) { state_.job = job; }
+
+  /// This rank's contribution before `start`, and the agreed context once the call is done.
+  wire::Context& context() { return state_.context; }
+
+  /// What `call` points to must last until the call is done. After an exception no other call may start.
+  void start(const Call& call);
+  /// True if anything happened.
+  bool progress();
+  [[nodiscard]] bool done() const { return running_.empty() && state_.unflushed.empty(); }
+
+  /// When each lane of a timed call finished, since the call started.
+  [[nodiscard]] const std::array<Duration, wire::kMaxLanes>& finish_times() const { return finish_times_; }
+  /// The connections that the call is waiting for.
+  [[nodiscard]] std::vector<transport::Line> awaited() const;
+
+ private:
+  const std::byte* preserve_input(const Operation& operation);
+  void start_lanes(const Call& call);
+  void absorb();
+  void finish_output();
+
+  CallState state_;
+  const BoundProgram* program_ = nullptr;
+  const BoundProgram* context_program_ = nullptr;
+  std::array<LaneRun, wire::kQueues> lanes_;
+  std::vector<LaneRun*> running_;
+  Arena input_copy_;
+  bool timed_ = false;
+  Instant started_;
+  std::array<Duration, wire::kMaxLanes> finish_times_{};
+};
+
+}  // namespace shunt::exec

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "exec/call.hpp"
+
+namespace shunt::exec {
+
+/// What is the same for all calls of a communicator. All but `rank` is also the same on all ranks.
+struct Job {
+  std::uint32_t rank = 0;
+  std::uint32_t ranks = 1;
+  std::size_t slice = wire::kLocalSlice;
+  std::uint32_t lag = 1;
+};
+
+/// Memory that keeps its largest size, and not its content.
+class Arena {
+ public:
+  std::byte* take(std::size_t size);
+
+ private:
+  std::unique_ptr<std::byte[]> bytes_;
+  std::size_t size_ = 0;
+};
+
+/// A lane's part of every block: from `begin` to `end`, out of `total`.
+struct Portion {
+  std::uint64_t begin = 0;
+  std::uint64_t end = 0;
+  std::uint64_t total = 1;
+};
+
+/// Where the pieces of one lane lie in one call's buffers, and how they are cut into rounds. Cuts fall on multiples of
+/// a cache line from the start of a block, so never inside an element.
+class LaneLayout {
+ public:
+  /// `input` stands in for the operation's.
+  void assign(const Job& job, const Operation& operation, const std::byte* input, const schedule::Program& program,
+              const wire::Lane& lane, const Portion& portion);
+
+  [[nodiscard]] std::uint64_t rounds() const { return rounds_; }
+
+  /// How many bytes of a piece belong to a round.
+  [[nodiscard]] std::size_t size(std::uint32_t piece, std::uint64_t round) const {
+    const Placed& placed = pieces_[piece];
+    return std::min(placed.part, placed.size - std::min<std::size_t>(placed.size, round * placed.part));
+  }
+
+  /// Only for a round that has bytes.
+  [[nodiscard]] std::byte* target(wire::Place place, std::uint32_t piece, std::uint64_t round) const {
+    const Placed& placed = pieces_[piece];
+    if (place == wire::kOutput) return output_ + placed.output + round * placed.part;
+    return scratch_ + copies_[place].offset + round % copies_[place].count * placed.part;
+  }
+
+  [[nodiscard]] const std::byte* source(wire::Place place, std::uint32_t piece, std::uint64_t round) const {
+    if (place != wire::kInput) return target(place, piece, round);
+    return input_ + pieces_[piece].input + round * pieces_[piece].part;
+  }
+
+ private:
+  struct Placed {
+    std::size_t input;  ///< Offsets in the two buffers.
+    std::size_t output;
+    std::size_t size;
+    std::size_t part;  ///< The size of a full round.
+  };
+  struct Copies {
+    std::size_t offset;
+    std::uint64_t count;
+  };
+
+  void place_even(const Operation& operation, std::span<const wire::Piece> pieces, const wire::Lane& lane,
+                  const Portion& portion, std::size_t slice);
+  void place_uneven(const Job& job, const Operation& operation, std::span<const wire::Piece> pieces,
+                    const Portion& portion);
+  void place_scratch(std::span<const wire::Scratch> scratch, std::uint32_t lag);
+
+  const std::byte* input_ = nullptr;
+  std::byte* output_ = nullptr;
+  std::byte* scratch_ = nullptr;
+  std::uint64_t rounds_ = 1;
+  std::vector<Placed> pieces_;
+  std::vector<Copies> copies_;
+  Arena arena_;
+};
+
+}  // namespace shunt::exec

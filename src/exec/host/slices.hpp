@@ -1,0 +1,45 @@
+// Writes and reads the start of a slice, for collectives and transfers alike.
+#pragma once
+
+#include <cstring>
+#include <span>
+
+#include "base/fail.hpp"
+#include "wire/context.hpp"
+#include "wire/slice.hpp"
+
+namespace shunt::exec {
+
+/// Returns the room for the payload, a whole number of cache lines. `context` is null on all but a message's first
+/// slice of round 0.
+inline std::span<std::byte> write_header(std::span<std::byte> room, wire::SliceHeader header,
+                                         const wire::Context* context) {
+  header.context_mask = context != nullptr ? context->mask() : 0;
+  std::memcpy(room.data(), &header, sizeof header);
+  std::byte* next = room.data() + sizeof header;
+  wire::Context::for_each(header.context_mask, [&](int index) {
+    const std::uint64_t word = context->greatest(index);
+    std::memcpy(next, &word, sizeof word);
+    next += sizeof word;
+  });
+  return room.subspan(wire::payload_offset(header.context_mask), room.size() - wire::kMaxPayloadOffset);
+}
+
+inline wire::SliceHeader read_header(std::span<const std::byte> slice) {
+  wire::SliceHeader header{};
+  std::memcpy(&header, slice.data(), sizeof header);
+  if (slice.size() < wire::payload_offset(header.context_mask)) fail(ErrorCode::internal, "a slice was cut short");
+  return header;
+}
+
+inline void merge_context(std::span<const std::byte> slice, const wire::SliceHeader& header, wire::Context& context) {
+  const std::byte* next = slice.data() + sizeof header;
+  wire::Context::for_each(header.context_mask, [&](int index) {
+    std::uint64_t word = 0;
+    std::memcpy(&word, next, sizeof word);
+    context.raise(index, word);
+    next += sizeof word;
+  });
+}
+
+}  // namespace shunt::exec
