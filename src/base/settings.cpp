@@ -56,9 +56,11 @@ constexpr std::array kTable = std::to_array<SettingEntry>({
     {"SHUNT_RAILS", "", "Interfaces that carry payload between hosts, as a filter or as a list of local addresses.",
      false, [](Settings& settings, Text value) { settings.rails = value; }},
     {"SHUNT_TRANSPORT", "auto", "Transport between hosts: auto or tcp.", false,
-     [](Settings&, Text value) { refuse_if(choose(value, {"auto", "tcp", "verbs", "ucx"}) > 1, "that transport"); }},
-    {"SHUNT_ADAPT", "full", "full or rebalance moves traffic off a slow rail, observe only reports it, off does neither.",
-     true,
+     [](Settings&, Text value) {
+       refuse_if(choose(value, {"auto", "tcp", "verbs", "ucx"}) > 1, "that transport");
+     }},
+    {"SHUNT_ADAPT", "full",
+     "full or rebalance moves traffic off a slow rail, observe only reports it, off does neither.", true,
      [](Settings& settings, Text value) {
        settings.adapt = static_cast<AdaptMode>(choose(value, {"off", "observe", "rebalance", "full"}));
      }},
@@ -108,20 +110,40 @@ std::string value_of(const SettingEntry& entry, const std::map<std::string, std:
 }  // namespace
 
 Settings Settings::read(const std::map<std::string, std::string>& overrides) {
+  std::optional<Error> problem;
+  Settings settings = read_leniently(overrides, problem);
+  if (problem) throw Error(*problem);
+  return settings;
+}
+
+Settings Settings::read_leniently(const std::map<std::string, std::string>& overrides, std::optional<Error>& problem) {
   for (const auto& [name, value] : overrides) {
-    if (!is_setting(name)) fail(ErrorCode::invalid_argument, "{} is not a setting; `shunt info` lists them", name);
+    if (is_setting(name) || problem) continue;
+    problem.emplace(ErrorCode::invalid_argument, name + " is not a setting; `shunt info` lists them");
   }
   Settings settings;
   for (const SettingEntry& entry : kTable) {
-    const std::string value = value_of(entry, overrides);
+    std::string value = value_of(entry, overrides);
     try {
       entry.apply(settings, value);
     } catch (const Error& error) {
-      fail(error.code(), "{}={}: {}", entry.name, value, error.what());
+      if (!problem) problem.emplace(error.code(), fmt::format("{}={}: {}", entry.name, value, error.what()));
+      value = entry.fallback;
+      entry.apply(settings, value);
     }
     settings.values.emplace(entry.name, value);
   }
   return settings;
+}
+
+std::map<std::string, std::string> Settings::agreed_values() const {
+  std::map<std::string, std::string> agreed;
+  for (const auto& [name, value] : values) {
+    const SettingEntry& entry = *std::ranges::find(kTable, name, &SettingEntry::name);
+    const bool is_flag = entry.fallback == "0" || entry.fallback == "1";
+    if (entry.must_agree) agreed[name] = is_flag ? std::to_string(static_cast<int>(to_flag(value))) : to_lower(value);
+  }
+  return agreed;
 }
 
 std::span<const SettingEntry> setting_table() { return kTable; }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -9,6 +10,7 @@
 #include "base/address.hpp"
 #include "base/clock.hpp"
 #include "base/log.hpp"
+#include "shunt/error.hpp"
 
 namespace shunt {
 
@@ -18,6 +20,11 @@ enum class AdaptMode { off, observe, rebalance, full };
 struct Settings {
   /// Reads the environment, then `overrides`. Refuses a bad value by name.
   static Settings read(const std::map<std::string, std::string>& overrides = {});
+  /// Gives the first refusal in `problem` and takes the default instead, for a rank that has yet to tell the others.
+  static Settings read_leniently(const std::map<std::string, std::string>& overrides, std::optional<Error>& problem);
+
+  /// The settings that must be the same on all ranks, each in one spelling.
+  [[nodiscard]] std::map<std::string, std::string> agreed_values() const;
 
   std::string socket_interfaces;
   std::string rails;

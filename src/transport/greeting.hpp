@@ -1,5 +1,5 @@
-// How every connection starts: the dialler sends a Greeting, and a listener that knows the token answers with a Welcome.
-// A listener closes any other connection without a word.
+// How every connection starts: the dialler sends a Greeting, and a listener that knows the token answers with a
+// Welcome. A listener closes any other connection without a word.
 #pragma once
 
 #include <array>

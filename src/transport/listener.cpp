@@ -1,6 +1,7 @@
 #include "transport/listener.hpp"
 
 #include "base/socket.hpp"
+#include "shunt/error.hpp"
 
 namespace shunt::transport {
 namespace {
@@ -21,6 +22,18 @@ bool same_token(const Token& left, const Token& right) {
 Address Listener::listen(const Address& address) {
   sockets_.push_back(listen_on(address));
   return local_address(sockets_.back());
+}
+
+std::vector<Address> Listener::listen_on_any(const std::vector<Address>& addresses, std::size_t limit) {
+  std::vector<Address> listening;
+  for (const Address& address : addresses) {
+    try {
+      if (listening.size() < limit) listening.push_back(listen(address));
+    } catch (const Error&) {
+      if (listening.empty() && &address == &addresses.back()) throw;
+    }
+  }
+  return listening;
 }
 
 bool Listener::read_greeting(Caller& caller) {

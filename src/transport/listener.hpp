@@ -14,6 +14,8 @@ class Listener {
  public:
   /// Returns the address with the port that it got.
   Address listen(const Address& address);
+  /// Listens on the first `limit` of the addresses that this host allows. Throws only if it allows none.
+  std::vector<Address> listen_on_any(const std::vector<Address>& addresses, std::size_t limit);
 
   /// The connections that have proved `token` and asked for rank `self` since the last call. Never blocks.
   std::vector<std::pair<Line, Greeted>> accept(const Token& token, std::uint32_t self);

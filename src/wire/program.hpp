@@ -2,8 +2,8 @@
 // lanes' shares.
 //
 // A call cuts every block among the lanes by their shares, a lane's part among its pieces, and each piece into rounds.
-// A lane runs two lists, each in order: its sends, and its receives together with its local work. Step s handles round r
-// in iteration r + s * lag, so that the steps of a schedule form a pipeline. Every rank follows the one global order
+// A lane runs two lists, each in order: its sends, and its receives together with its local work. Step s handles round
+// r in iteration r + s * lag, so that the steps of a schedule form a pipeline. Every rank follows the one global order
 // (iteration, step, message), and an instruction waits only for what is earlier in that order. So the earliest
 // unfinished message can always move, however short the queues are.
 //

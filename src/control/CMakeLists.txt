@@ -1,0 +1,13 @@
+shunt_layer(control
+  SOURCES control_plane.cpp dispatcher.cpp launcher.cpp meeting.cpp meeting_server.cpp message_stream.cpp plan_codec.cpp
+          plan_exchange.cpp pmix.cpp roll_call.cpp tree.cpp venue.cpp
+  PROTOS messages.proto
+  USES adapt transport
+  LINKS ${CMAKE_DL_LIBS})
+
+# Only the headers: the library is loaded when a launcher offers it.
+pkg_check_modules(pmix pmix)
+if(pmix_FOUND)
+  target_include_directories(shunt_control SYSTEM PRIVATE ${pmix_INCLUDE_DIRS})
+  target_compile_definitions(shunt_control PRIVATE SHUNT_HAS_PMIX)
+endif()

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <functional>
+#include <future>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "control/delegates.hpp"
+#include "control/meeting.hpp"
+
+namespace shunt::control {
+
+class Dispatcher;
+
+/// A rank's control thread. It makes the rank's connections, and carries plans, errors and posts over the tree.
+/// It sleeps while there is nothing to do. Any thread may call the methods, and none of them waits for the network.
+class ControlPlane {
+ public:
+  ControlPlane(transport::Listener listener, transport::Directory directory);
+  ~ControlPlane();
+
+  transport::Switchboard& switchboard() { return switchboard_; }
+
+  /// Connects the tree and starts the thread. The arguments must last until `stop`.
+  void start(const Membership& membership, Duration timeout, Observer& observer, Stager& stager);
+  /// Tells the others that this rank leaves in good order, and ends the thread.
+  void stop(const Departure& departure);
+
+  /// The future is ready when every rank has staged the change, or holds the refusal.
+  std::future<void> request(adapt::Change change);
+  /// Reaches every rank, this one included.
+  void announce_failure(const Error& error, std::uint64_t first_doomed);
+
+  /// For RollCall, which may answer with a failure.
+  void post_waiting(std::uint64_t call, const std::string& signature);
+  void post_timed_out(std::uint64_t call, const std::string& text);
+  void post_refused(std::uint64_t call, const std::string& text);
+  void post_retried();
+
+ private:
+  using Task = std::function<void(Dispatcher&)>;
+
+  void enqueue(Task task);
+  void post(int kind, std::uint64_t call, const std::string& text);
+  void run();
+  /// False once the thread should end.
+  bool run_tasks();
+
+  Waker waker_;
+  transport::Switchboard switchboard_;
+  Observer* observer_ = nullptr;
+  std::unique_ptr<Dispatcher> dispatcher_;
+
+  std::mutex mutex_;
+  std::vector<Task> tasks_;
+  bool stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace shunt::control

@@ -1,0 +1,44 @@
+// What the control plane needs from the rest of a rank. It calls these on its own thread.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <string>
+
+#include "adapt/plan.hpp"
+#include "shunt/error.hpp"
+
+namespace shunt::control {
+
+/// For a failure whose origin cannot say how far it had come.
+inline constexpr std::uint64_t kNoneDoomed = std::numeric_limits<std::uint64_t>::max();
+
+struct Departure {
+  std::uint32_t rank = 0;
+  std::uint64_t completed = 0;  ///< Collectives.
+  std::string last_refusal;     ///< If its last collective was refused, why.
+};
+
+class Observer {
+ public:
+  virtual ~Observer() = default;
+
+  /// Collectives before `first_doomed` may still complete. It can come again with a lower number.
+  virtual void on_failure(const Error& error, std::uint64_t first_doomed) = 0;
+  virtual void on_departure(const Departure& departure) = 0;
+  virtual void on_connection() = 0;
+};
+
+class Stager {
+ public:
+  virtual ~Stager() = default;
+
+  /// Starts to build what the plan needs. This and `finish_staging` throw to refuse it.
+  virtual void stage(adapt::Plan plan) = 0;
+  /// True once all is built, and from then on the rank votes for the plan.
+  virtual bool finish_staging() = 0;
+  /// Drops the plan of this epoch, staged or not.
+  virtual void withdraw(std::uint64_t epoch) = 0;
+};
+
+}  // namespace shunt::control

@@ -1,0 +1,119 @@
+#include "control/dispatcher.hpp"
+
+#include <algorithm>
+
+#include "base/fail.hpp"
+#include "control/problem.hpp"
+
+namespace shunt::control {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// A plan that cannot be staged holds up every later one.
+constexpr Duration kLongestStaging = 30s;
+constexpr Duration kLongestGoodbye = 1s;
+
+}  // namespace
+
+Dispatcher::Dispatcher(transport::Switchboard& switchboard, const Membership& membership, Duration timeout,
+                       Observer& observer, Stager& stager)
+    : membership_(membership),
+      observer_(observer),
+      tree_(switchboard, Clock::now() + timeout),
+      plans_(membership.rank, membership.size(), std::min(timeout, kLongestStaging), stager,
+             [this](pb::Message message) { send(std::move(message)); }),
+      roll_call_(membership.size()) {}
+
+void Dispatcher::send(pb::Message message) {
+  message.set_sender(membership_.rank);
+  queued_.push_back(std::move(message));
+}
+
+void Dispatcher::announce_failure(const Error& error, std::uint64_t first_doomed) {
+  pb::Message message;
+  *message.mutable_failure()->mutable_problem() = to_problem(error);
+  message.mutable_failure()->set_first_doomed(first_doomed);
+  send(std::move(message));
+}
+
+void Dispatcher::send_queued() {
+  while (!queued_.empty()) {
+    const pb::Message message = std::move(queued_.front());
+    queued_.pop_front();
+    route(message, membership_.rank);
+  }
+}
+
+Instant Dispatcher::work(std::vector<pollfd>& interests) {
+  const auto on_message = [&](std::uint32_t from, const std::string& bytes) {
+    pb::Message message;
+    if (!message.ParseFromString(bytes)) fail(ErrorCode::internal, "rank {} sent a malformed control message", from);
+    route(message, from);
+  };
+  send_queued();
+  tree_.receive(on_message, [&](std::uint32_t from, const std::string& cause) { on_end(from, cause); });
+  Instant now;
+  do {
+    send_queued();
+    plans_.check_staging();
+    now = Clock::now();
+    if (const auto error = first_doomed_ ? std::nullopt : roll_call_.check_refusals(now)) announce_failure(*error, 0);
+  } while (!queued_.empty());
+  tree_.add_interests(interests);
+  return std::min(plans_.deadline(), roll_call_.deadline(now));
+}
+
+void Dispatcher::route(const pb::Message& message, std::uint32_t from) {
+  if (message.has_request() || message.has_report() || message.has_post()) {
+    if (membership_.rank != 0) return tree_.send_to_parent(message.SerializeAsString());
+    return message.has_post() ? on_post(message.sender(), message.post()) : plans_.on_message(message);
+  }
+  if (message.has_failure() && !on_failure(message.failure())) return;
+  tree_.send_to_neighbours(message.SerializeAsString(), from);
+  if (message.has_goodbye()) on_goodbye(message.sender(), message.goodbye());
+  plans_.on_message(message);
+}
+
+bool Dispatcher::on_failure(const pb::Failure& failure) {
+  if (first_doomed_ && *first_doomed_ <= failure.first_doomed()) return false;
+  first_doomed_ = failure.first_doomed();
+  const Error error = to_error(failure.problem());
+  observer_.on_failure(error, failure.first_doomed());
+  plans_.close(error);
+  return true;
+}
+
+void Dispatcher::on_goodbye(std::uint32_t rank, const pb::Goodbye& goodbye) {
+  departed_.insert(rank);
+  observer_.on_departure({rank, goodbye.completed(), goodbye.last_refusal()});
+  plans_.close({ErrorCode::remote, fmt::format("{} has left, so the plan cannot change", membership_.describe(rank))});
+}
+
+void Dispatcher::on_post(std::uint32_t rank, const pb::Post& post) {
+  std::optional<Error> error;
+  if (post.kind() == pb::Post::WAITING) error = roll_call_.on_waiting(rank, post.call(), post.text());
+  if (post.kind() == pb::Post::TIMED_OUT) error = roll_call_.on_timed_out(post.call(), post.text());
+  if (post.kind() == pb::Post::REFUSED) roll_call_.on_refused(rank, post.call(), post.text(), Clock::now());
+  if (post.kind() == pb::Post::RETRIED) roll_call_.on_retried(rank);
+  if (error) announce_failure(*error, post.call());
+}
+
+void Dispatcher::on_end(std::uint32_t neighbour, const std::string& cause) {
+  if (departed_.contains(neighbour)) return;
+  announce_failure({ErrorCode::remote, fmt::format("{} died or was cut off; its connection to rank {} ended: {}",
+                                                   membership_.describe(neighbour), membership_.rank, cause)},
+                   kNoneDoomed);
+}
+
+void Dispatcher::leave(const Departure& departure) {
+  send_queued();
+  pb::Message message;
+  message.set_sender(membership_.rank);
+  message.mutable_goodbye()->set_completed(departure.completed);
+  message.mutable_goodbye()->set_last_refusal(departure.last_refusal);
+  tree_.send_to_neighbours(message.SerializeAsString(), membership_.rank);
+  tree_.drain(Clock::now() + kLongestGoodbye);
+}
+
+}  // namespace shunt::control

@@ -1,0 +1,212 @@
+#include "control/meeting.hpp"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <fstream>
+#include <thread>
+
+#include "base/fail.hpp"
+#include "base/interfaces.hpp"
+#include "base/socket.hpp"
+#include "base/text.hpp"
+#include "control/message_stream.hpp"
+#include "control/problem.hpp"
+#include "transport/stream_connection.hpp"
+#include "wire/slice.hpp"
+
+namespace shunt::control {
+namespace {
+
+using namespace std::chrono_literals;
+
+Descriptor dial_once(const Venue& venue, Instant deadline) {
+  transport::Dialer dialer(venue.addresses, std::nullopt, {.token = venue.token});
+  while (true) {
+    if (auto greeted = dialer.advance()) return std::move(greeted->socket);
+    if (Clock::now() >= deadline) fail(ErrorCode::timed_out, "no answer from {}", dialer.address().to_string());
+    pollfd interest = dialer.interest();
+    poll_until({&interest, 1}, std::min(deadline, dialer.deadline()));
+  }
+}
+
+Descriptor dial(const Venue& venue, Instant deadline) {
+  for (Duration pause = 2ms;; pause = std::min<Duration>(2 * pause, 250ms)) {
+    try {
+      return dial_once(venue, deadline);
+    } catch (const Error& error) {
+      if (!venue.may_open_late) {
+        fail(error.code(), "cannot reach the process that made the unique id, which serves one communicator: {}",
+             error.what());
+      }
+      if (Clock::now() >= deadline) {
+        fail(ErrorCode::timed_out, "cannot reach rank 0 within SHUNT_TIMEOUT: {}", error.what());
+      }
+    }
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+/// Equal for processes that share a kernel, and so its cores.
+std::string machine_id() {
+  std::string boot;
+  std::ifstream("/proc/sys/kernel/random/boot_id") >> boot;
+  return boot;
+}
+
+/// Equal for processes that can reach each other's abstract Unix sockets.
+std::string host_id(const Application& application) {
+  struct stat network {};
+  stat("/proc/thread-self/ns/net", &network);
+  const Settings& settings = application.settings;
+  return fmt::format("{} {} {} {} {}", machine_id(), network.st_ino, host_name(), settings.host_id,
+                     settings.shared_memory ? 0 : application.rank);
+}
+
+/// `reached` is the address from which this rank reached the meeting, and so the likeliest to reach the other ranks.
+std::vector<Address> control_addresses(const Settings& settings, const Address& reached) {
+  std::vector<Address> addresses;
+  for (const Interface& interface : meeting_interfaces(settings)) addresses.push_back(interface.address);
+  const auto listed =
+      std::erase_if(addresses, [&](const Address& address) { return address.host() == reached.host(); });
+  if (listed > 0 || (settings.socket_interfaces.empty() && !reached.is_loopback())) {
+    addresses.insert(addresses.begin(), reached.with_port(0));
+  }
+  return addresses;
+}
+
+void listen_on_rails(const Settings& settings, Joined& joined, pb::Member& member) {
+  std::vector<Interface> rails = rail_interfaces(settings);
+  rails.resize(std::min<std::size_t>(rails.size(), wire::kMaxRails));
+  const bool advertises = !settings.advertised.empty();
+  if (advertises && settings.advertised.size() != rails.size()) {
+    fail(ErrorCode::invalid_argument, "SHUNT_ADVERTISE has {} addresses, but SHUNT_RAILS names {} rails",
+         settings.advertised.size(), rails.size());
+  }
+  if (rails.empty() && settings.port != 0) fail(ErrorCode::invalid_argument, "SHUNT_PORT needs SHUNT_RAILS");
+  for (std::size_t rail = 0; rail < rails.size(); ++rail) {
+    const Address listening = joined.listener.listen(rails[rail].address.with_port(settings.port));
+    member.add_rails((advertises ? settings.advertised[rail].with_port(listening.port()) : listening).bytes());
+    joined.directory.rail_sources.push_back(rails[rail].address);
+    // The user knows a rail by its interface, but its address would read badly beside a host's name.
+    const bool named = !Address::parse_host(rails[rail].name);
+    joined.membership.rail_names.push_back(named ? rails[rail].name : fmt::format("rail{}", rail));
+  }
+  if (rails.empty()) joined.membership.rail_names = {"rail0"};
+}
+
+pb::Member start_listening(const Application& application, const Address& reached, Joined& joined) {
+  const Settings& settings = application.settings;
+  pb::Member member;
+  member.set_host_id(host_id(application));
+  member.set_host_name(settings.host_id.empty() ? host_name() : settings.host_id);
+  std::uint64_t name = 0;
+  fill_random(std::as_writable_bytes(std::span(&name, 1)));
+  member.set_local(joined.listener.listen(Address::local(fmt::format("shunt-{:016x}", name))).bytes());
+  for (const Address& address :
+       joined.listener.listen_on_any(control_addresses(settings, reached), Venue::kMaxAddresses)) {
+    member.add_control(address.bytes());
+  }
+  listen_on_rails(settings, joined, member);
+  return member;
+}
+
+pb::Join make_join(const Venue& venue, const Application& application) {
+  pb::Join join;
+  join.set_protocol(wire::kProtocolVersion);
+  join.set_rank(application.rank);
+  join.set_size(application.size);
+  join.set_timeout_ms(std::chrono::ceil<std::chrono::milliseconds>(application.settings.timeout).count());
+  join.set_meets_again(venue.reused);
+  std::map<std::string, std::string> terms = application.terms;
+  terms.merge(application.settings.agreed_values());
+  for (const auto& [name, value] : terms) {
+    pb::Term& term = *join.add_terms();
+    term.set_name(name);
+    term.set_value(value);
+  }
+  return join;
+}
+
+pb::Roster await_roster(MessageStream& stream, Instant deadline) {
+  while (true) {
+    pb::Roster roster;
+    if (const auto message = stream.receive(); message && roster.ParseFromString(*message)) return roster;
+    if (stream.ended()) fail(ErrorCode::remote, "the process that serves the meeting has gone: {}", *stream.ended());
+    if (Clock::now() >= deadline) fail(ErrorCode::timed_out, "the process that serves the meeting does not answer");
+    std::vector<pollfd> interests;
+    stream.add_interests(interests);
+    poll_until(interests, deadline);
+  }
+}
+
+transport::Contact to_contact(const pb::Member& member, std::uint32_t host) {
+  transport::Contact contact{.host = host, .local = Address::from_bytes(member.local())};
+  for (const std::string& address : member.control()) contact.control.push_back(Address::from_bytes(address));
+  for (const std::string& address : member.rails()) contact.rails.push_back({Address::from_bytes(address)});
+  if (contact.rails.empty()) contact.rails = {contact.control};
+  return contact;
+}
+
+void read_roster(const pb::Roster& roster, const Application& application, Joined& joined) {
+  Membership& membership = joined.membership;
+  transport::Directory& directory = joined.directory;
+  membership.rank = directory.self = application.rank;
+  roster.token().copy(reinterpret_cast<char*>(directory.token.data()), directory.token.size());
+  const std::string machine = machine_id();
+  membership.ranks_on_this_machine = 0;
+  std::map<std::string, std::uint32_t> hosts;
+  std::size_t fewest_rails = wire::kMaxRails;
+  for (const pb::Member& member : roster.members()) {
+    const auto [host, is_new] = hosts.try_emplace(member.host_id(), hosts.size());
+    if (is_new) membership.host_names.push_back(member.host_name());
+    membership.placement.host_of.push_back(host->second);
+    membership.ranks_on_this_machine += member.host_id().starts_with(machine) ? 1 : 0;
+    directory.contacts.push_back(to_contact(member, host->second));
+    fewest_rails = std::min(fewest_rails, directory.contacts.back().rails.size());
+  }
+  membership.placement.rails = hosts.size() > 1 ? static_cast<std::uint32_t>(fewest_rails) : 1;
+  if (hosts.size() > 1 && membership.rail_names.size() > fewest_rails) {
+    Log(application.settings.log_level, static_cast<int>(application.rank))
+        .warn(fmt::format("uses only the first {} of {}, since some rank has no more rails", fewest_rails,
+                          join(membership.rail_names)));
+  }
+}
+
+}  // namespace
+
+std::string Membership::describe(std::uint32_t other) const {
+  return fmt::format("rank {} on {}", other, host_names[placement.host_of[other]]);
+}
+
+Joined meet(const Venue& venue, const Application& application) {
+  std::optional<Error> problem = application.problem;
+  Descriptor socket;
+  try {
+    socket = dial(venue, Clock::now() + (problem ? std::min<Duration>(5s, application.settings.timeout)
+                                                 : application.settings.timeout));
+  } catch (const Error& error) {
+    throw problem.value_or(error);
+  }
+  keep_alive(socket);
+
+  Joined joined;
+  pb::Join join = make_join(venue, application);
+  try {
+    if (!problem) *join.mutable_member() = start_listening(application, local_address(socket), joined);
+  } catch (const Error& error) {
+    problem = error;
+  }
+  if (problem) *join.mutable_problem() = to_problem(*problem);
+
+  MessageStream stream(transport::make_stream_connection(std::move(socket), transport::kControlFrame));
+  stream.send(join.SerializeAsString());
+  // The server's own time-out comes first, and can say who is missing.
+  const pb::Roster roster = await_roster(stream, Clock::now() + application.settings.timeout + 2s);
+  if (problem) throw Error(*problem);
+  if (roster.has_problem()) throw to_error(roster.problem());
+  read_roster(roster, application, joined);
+  return joined;
+}
+
+}  // namespace shunt::control

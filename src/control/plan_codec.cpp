@@ -1,0 +1,101 @@
+#include "control/plan_codec.hpp"
+
+#include "base/hash.hpp"
+#include "schedule/format.hpp"
+
+namespace shunt::control {
+namespace {
+
+pb::Choice encode(const adapt::Choice& choice) {
+  pb::Choice message;
+  message.set_name(choice.name);
+  if (choice.admitted) {
+    message.set_hash(choice.admitted->hash());
+    message.set_schedule(schedule::to_binary(choice.admitted->model()));
+  }
+  return message;
+}
+
+pb::Rule encode(const adapt::PlannedRule& planned) {
+  pb::Rule message;
+  message.set_collective(static_cast<std::uint32_t>(planned.rule.collective));
+  *message.mutable_choice() = encode(planned.choice);
+  message.set_min_bytes(planned.rule.min_bytes);
+  message.set_max_bytes(planned.rule.max_bytes);
+  for (const Condition& condition : planned.rule.when) {
+    pb::Condition& added = *message.add_when();
+    added.set_attribute(condition.attribute);
+    added.set_over(static_cast<std::uint32_t>(condition.over));
+    added.set_at_least(condition.at_least);
+    added.set_at_most(condition.at_most);
+  }
+  return message;
+}
+
+Rule decode_rule(const pb::Rule& message) {
+  Rule rule{static_cast<Collective>(message.collective()),
+            message.choice().name(),
+            {},
+            message.min_bytes(),
+            message.max_bytes()};
+  for (const pb::Condition& condition : message.when()) {
+    rule.when.push_back({condition.attribute(), static_cast<Condition::Over>(condition.over()), condition.at_least(),
+                         condition.at_most()});
+  }
+  return rule;
+}
+
+}  // namespace
+
+pb::Table encode(const adapt::Table& table) {
+  pb::Table message;
+  for (const adapt::PlannedRule& planned : table.rules) *message.add_rules() = encode(planned);
+  for (const auto& [collective, choice] : table.pinned) {
+    pb::Pin& pin = *message.add_pinned();
+    pin.set_collective(static_cast<std::uint32_t>(collective));
+    *pin.mutable_choice() = encode(choice);
+  }
+  for (const auto& [layout, lanes] : table.speeds) {
+    pb::Speeds& speeds = *message.add_speeds();
+    speeds.set_layout(layout);
+    speeds.mutable_lanes()->Assign(lanes.begin(), lanes.end());
+  }
+  return message;
+}
+
+pb::Plan encode(const adapt::Plan& plan) {
+  pb::Plan message;
+  message.set_epoch(plan.epoch);
+  message.set_reason(plan.reason);
+  *message.mutable_table() = encode(plan.table);
+  for (const std::string& attribute : plan.attributes) message.add_attributes(attribute);
+  return message;
+}
+
+adapt::Choice PlanDecoder::decode(const pb::Choice& message) {
+  if (message.schedule().empty()) return {message.name(), nullptr};
+  std::erase_if(verified_, [](const auto& entry) { return entry.second.expired(); });
+  std::shared_ptr<const schedule::Verified> verified = verified_[message.hash()].lock();
+  if (!verified) verified = schedule::Verified::make(schedule::decode(message.schedule(), message.name()));
+  verified_[verified->hash()] = verified;
+  return {message.name(), verified};
+}
+
+adapt::Table PlanDecoder::decode(const pb::Table& message) {
+  adapt::Table table;
+  for (const pb::Rule& rule : message.rules()) table.rules.push_back({decode_rule(rule), decode(rule.choice())});
+  for (const pb::Pin& pin : message.pinned()) {
+    table.pinned[static_cast<Collective>(pin.collective())] = decode(pin.choice());
+  }
+  for (const pb::Speeds& speeds : message.speeds()) {
+    table.speeds[speeds.layout()] = {speeds.lanes().begin(), speeds.lanes().end()};
+  }
+  return table;
+}
+
+adapt::Plan PlanDecoder::decode(const pb::Plan& message) {
+  return {message.epoch(), hash_bytes(message.SerializeAsString()), message.reason(), decode(message.table()),
+          std::vector(message.attributes().begin(), message.attributes().end())};
+}
+
+}  // namespace shunt::control

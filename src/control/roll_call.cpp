@@ -1,0 +1,72 @@
+#include "control/roll_call.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "base/text.hpp"
+
+namespace shunt::control {
+namespace {
+
+constexpr auto kTimeToRetry = std::chrono::seconds(1);
+
+}  // namespace
+
+std::optional<Error> RollCall::on_waiting(std::uint32_t rank, std::uint64_t call, const std::string& signature) {
+  if (call < call_) return std::nullopt;
+  if (call > call_) waiting_.clear();
+  call_ = call;
+  const auto& [other, expected] = waiting_.empty() ? *waiting_.emplace(rank, signature).first : *waiting_.begin();
+  if (signature != expected) {
+    return Error(ErrorCode::invalid_usage,
+                 fmt::format("ranks differ in collective {}: rank {} called {}, but rank {} called {}", call, other,
+                             expected, rank, signature));
+  }
+  waiting_.emplace(rank, signature);
+  return std::nullopt;
+}
+
+Error RollCall::on_timed_out(std::uint64_t call, const std::string& text) const {
+  if (call != call_) return {ErrorCode::timed_out, text};
+  std::vector<int> absent;
+  for (std::uint32_t rank = 0; rank < ranks_; ++rank) {
+    if (!waiting_.contains(rank)) absent.push_back(static_cast<int>(rank));
+  }
+  if (absent.empty()) return {ErrorCode::timed_out, text + "; every rank is in the call, so a link is stuck"};
+  return {ErrorCode::timed_out, fmt::format("{}; no sign that {} entered the call", text, describe_ranks(absent))};
+}
+
+void RollCall::on_refused(std::uint32_t rank, std::uint64_t call, const std::string& text, Instant now) {
+  refusals_.insert_or_assign(rank, Refusal{call, text, now + kTimeToRetry});
+}
+
+void RollCall::on_retried(std::uint32_t rank) {
+  if (const auto found = refusals_.find(rank); found != refusals_.end()) found->second.retried = true;
+}
+
+std::optional<Error> RollCall::check_refusals(Instant now) const {
+  const auto made_no_mistake = [&](const auto& waiter) {
+    const auto refusal = refusals_.find(waiter.first);
+    return refusal == refusals_.end() || refusal->second.call != call_;
+  };
+  for (const auto& [rank, refusal] : refusals_) {
+    if (refusal.call != call_ || refusal.retried || now < refusal.due) continue;
+    if (std::ranges::none_of(waiting_, made_no_mistake)) break;
+    return Error(
+        ErrorCode::invalid_usage,
+        fmt::format("rank {} never entered collective {}, since its call was refused: {}", rank, call_, refusal.text));
+  }
+  return std::nullopt;
+}
+
+Instant RollCall::deadline(Instant now) const {
+  Instant next = Instant::max();
+  for (const auto& [rank, refusal] : refusals_) {
+    if (!refusal.retried && refusal.due > now) next = std::min(next, refusal.due);
+  }
+  return next;
+}
+
+}  // namespace shunt::control

@@ -1,0 +1,75 @@
+#include "control/tree.hpp"
+
+#include <algorithm>
+#include <map>
+#include <thread>
+
+#include "base/fail.hpp"
+
+namespace shunt::control {
+namespace {
+
+void await(transport::Switchboard& switchboard, const transport::Order& order, std::uint32_t peer, Instant deadline) {
+  for (switchboard.service(); !order.settled; switchboard.service()) {
+    if (Clock::now() >= deadline) {
+      fail(ErrorCode::timed_out, "no connection with rank {} within SHUNT_TIMEOUT; check NCCL_SOCKET_IFNAME", peer);
+    }
+    std::vector<pollfd> interests;
+    const Instant retry = switchboard.add_interests(interests);
+    poll_until(interests, std::min(deadline, retry));
+  }
+  if (order.error) fail(order.error->code(), "cannot reach rank {}: {}", peer, order.error->what());
+}
+
+}  // namespace
+
+Tree::Tree(transport::Switchboard& switchboard, Instant deadline) : rank_(switchboard.directory().self) {
+  std::map<std::uint32_t, std::shared_ptr<transport::Order>> orders;
+  for (const std::uint32_t peer : {(std::max(rank_, 1U) - 1) / 2, 2 * rank_ + 1, 2 * rank_ + 2}) {
+    if (peer == rank_ || peer >= switchboard.directory().contacts.size()) continue;
+    orders[peer] = switchboard.order({peer, transport::Purpose::control});
+  }
+  for (const auto& [peer, order] : orders) {
+    await(switchboard, *order, peer, deadline);
+    neighbours_.push_back({peer, MessageStream(std::move(order->connection))});
+  }
+}
+
+void Tree::send_to_parent(const std::string& message) {
+  for (Neighbour& neighbour : neighbours_) {
+    if (neighbour.rank < rank_) neighbour.stream.send(message);
+  }
+}
+
+void Tree::send_to_neighbours(const std::string& message, std::uint32_t except) {
+  for (Neighbour& neighbour : neighbours_) {
+    if (neighbour.rank != except) neighbour.stream.send(message);
+  }
+}
+
+void Tree::receive(const std::function<void(std::uint32_t, const std::string&)>& on_message,
+                   const std::function<void(std::uint32_t, const std::string&)>& on_end) {
+  for (auto next = neighbours_.begin(); next != neighbours_.end();) {
+    const auto neighbour = next++;
+    const std::uint32_t rank = neighbour->rank;
+    while (const auto message = neighbour->stream.receive()) on_message(rank, *message);
+    if (const auto cause = neighbour->stream.ended()) {
+      neighbours_.erase(neighbour);
+      on_end(rank, *cause);
+    }
+  }
+}
+
+void Tree::add_interests(std::vector<pollfd>& interests) {
+  for (Neighbour& neighbour : neighbours_) neighbour.stream.add_interests(interests);
+}
+
+void Tree::drain(Instant deadline) {
+  while (true) {
+    neighbours_.remove_if([](Neighbour& neighbour) { return neighbour.stream.drain(); });
+    if (neighbours_.empty() || Clock::now() >= deadline) return;
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+}
+
+}  // namespace shunt::control
