@@ -1,0 +1,162 @@
+#include "runtime/arguments.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include "base/fail.hpp"
+#include "exec/call.hpp"
+
+namespace shunt::runtime {
+namespace {
+
+/// No buffer is larger, and sums of such sizes cannot overflow.
+constexpr std::size_t kMaxBytes = std::size_t{1} << 56;
+
+template <typename... Arguments>
+[[noreturn]] void refuse(const Operation& operation, fmt::format_string<Arguments...> format,
+                         Arguments&&... arguments) {
+  fail(ErrorCode::invalid_argument, "{}: {}", name_of(operation.collective),
+       fmt::format(format, std::forward<Arguments>(arguments)...));
+}
+
+/// How many blocks of `count` elements each buffer holds on one rank.
+struct Blocks {
+  std::size_t input;
+  std::size_t output;
+};
+
+Blocks blocks_of(Collective collective, bool is_root, std::size_t ranks) {
+  const std::size_t at_root = is_root ? 1 : 0;
+  switch (collective) {
+    case Collective::all_reduce:
+      return {1, 1};
+    case Collective::all_gather:
+      return {1, ranks};
+    case Collective::reduce_scatter:
+      return {ranks, 1};
+    case Collective::broadcast:
+      return {at_root, 1};
+    case Collective::reduce:
+      return {1, at_root};
+    case Collective::gather:
+      return {1, at_root * ranks};
+    case Collective::scatter:
+      return {at_root * ranks, 1};
+    case Collective::all_to_all:
+      return {ranks, ranks};
+    case Collective::send:
+      return {1, 0};
+    case Collective::receive:
+      return {0, 1};
+    default:
+      return {0, 0};
+  }
+}
+
+struct Region {
+  std::uintptr_t begin;
+  std::uintptr_t end;
+  bool written;
+};
+
+Region region_of(const Operation& operation, bool written, std::size_t offset, std::size_t count) {
+  const std::size_t element = size_of(operation.type);
+  const void* buffer = written ? operation.output : operation.input;
+  if (count > 0 && buffer == nullptr) refuse(operation, "the {} buffer is null", written ? "output" : "input");
+  const std::uintptr_t begin = reinterpret_cast<std::uintptr_t>(buffer) + offset * element;
+  return {begin, begin + count * element, written};
+}
+
+void check_size(const Operation& operation, std::size_t count, std::size_t blocks) {
+  std::size_t bytes = 0;
+  if (__builtin_mul_overflow(count, blocks * size_of(operation.type), &bytes) || bytes > kMaxBytes) {
+    refuse(operation, "{} elements of {} are more than a buffer can hold", count, name_of(operation.type));
+  }
+}
+
+void check_even_buffers(const Operation& operation, std::uint32_t rank, std::uint32_t ranks) {
+  const Blocks most = blocks_of(operation.collective, true, ranks);
+  check_size(operation, operation.count, std::max(most.input, most.output));
+  const Blocks blocks = blocks_of(operation.collective, operation.peer == static_cast<int>(rank), ranks);
+  const Region input = region_of(operation, false, 0, blocks.input * operation.count);
+  const Region output = region_of(operation, true, 0, blocks.output * operation.count);
+  if (std::max(input.begin, output.begin) >= std::min(input.end, output.end)) return;
+
+  const std::size_t own_block = rank * operation.count * size_of(operation.type);
+  const bool in_place = input.begin + (blocks.input > blocks.output ? own_block : 0) ==
+                        output.begin + (blocks.output > blocks.input ? own_block : 0);
+  if (!in_place) refuse(operation, "the input and output buffers overlap, but not as an in-place call requires");
+}
+
+void check_uneven_buffers(const Operation& operation, std::uint32_t rank, std::uint32_t ranks) {
+  std::vector<Region> regions;
+  for (const bool written : {false, true}) {
+    const std::vector<Extent>& blocks = written ? operation.output_blocks : operation.input_blocks;
+    if (blocks.size() != ranks) {
+      refuse(operation, "{} {} blocks were given for {} ranks", blocks.size(), written ? "output" : "input", ranks);
+    }
+    for (const Extent& block : blocks) {
+      if (block.count == 0) continue;
+      check_size(operation, std::max(block.offset, block.count), 1);
+      const Region region = region_of(operation, written, block.offset, block.count);
+      if (written || operation.input != operation.output) regions.push_back(region);
+    }
+  }
+  if (operation.input_blocks[rank].count != operation.output_blocks[rank].count) {
+    refuse(operation, "rank {} sends itself {} elements, but expects {}", rank, operation.input_blocks[rank].count,
+           operation.output_blocks[rank].count);
+  }
+  std::ranges::sort(regions, {}, &Region::begin);
+  std::uintptr_t end_of_any = 0;
+  std::uintptr_t end_of_written = 0;
+  for (const Region& region : regions) {
+    if (region.begin < (region.written ? end_of_any : end_of_written)) {
+      refuse(operation, "an output block overlaps another block");
+    }
+    end_of_any = std::max(end_of_any, region.end);
+    if (region.written) end_of_written = region.end;
+  }
+}
+
+}  // namespace
+
+void check_arguments(const Operation& operation, std::uint32_t rank, std::uint32_t ranks) {
+  const Collective collective = operation.collective;
+  if (collective > Collective::receive) {
+    fail(ErrorCode::invalid_argument, "{} is not a kind of operation", static_cast<int>(collective));
+  }
+  if (collective == Collective::barrier) return;
+  if (operation.type > DataType::float8_e5m2)
+    refuse(operation, "{} is not a data type", static_cast<int>(operation.type));
+  if (exec::is_reducing(collective) && operation.reduction.op > ReduceOp::premul_sum) {
+    refuse(operation, "{} is not a reduction", static_cast<int>(operation.reduction.op));
+  }
+  const bool rooted = exec::is_rooted(collective);
+  if ((rooted || exec::is_transfer(collective)) && static_cast<std::uint32_t>(operation.peer) >= ranks) {
+    refuse(operation, "the {} is {}, but the ranks are 0 to {}", rooted ? "root" : "peer", operation.peer, ranks - 1);
+  }
+  if (collective == Collective::all_to_all_v) return check_uneven_buffers(operation, rank, ranks);
+  check_even_buffers(operation, rank, ranks);
+}
+
+void check_rule(const Rule& rule) {
+  if (rule.min_bytes > rule.max_bytes) {
+    fail(ErrorCode::invalid_argument, "the rule for '{}' has min_bytes above max_bytes", rule.schedule);
+  }
+  for (const Condition& condition : rule.when) {
+    if (condition.attribute.empty())
+      fail(ErrorCode::invalid_argument, "a condition for '{}' names no attribute", rule.schedule);
+    if (!(condition.at_least <= condition.at_most)) {
+      fail(ErrorCode::invalid_argument, "no value of '{}' lies between {} and {}", condition.attribute,
+           condition.at_least, condition.at_most);
+    }
+  }
+}
+
+std::size_t larger_buffer_bytes(const Operation& operation, std::uint32_t ranks) {
+  const Blocks blocks = blocks_of(operation.collective, true, ranks);
+  const std::size_t count = std::max(blocks.input, blocks.output) * operation.count;
+  return count == 0 ? 0 : count * size_of(operation.type);
+}
+
+}  // namespace shunt::runtime

@@ -1,0 +1,166 @@
+#include "runtime/catalog.hpp"
+
+#include <algorithm>
+
+#include "base/fail.hpp"
+#include "base/text.hpp"
+#include "schedule/builtin.hpp"
+#include "schedule/lower.hpp"
+
+namespace shunt::runtime {
+namespace {
+
+/// Calls `visit(lane, rail)` for every transfer between two ranks.
+template <typename Visitor>
+void for_each_rail(const schedule::Model& model, Visitor visit) {
+  for (std::size_t vt = 0; vt < model.vts.size(); ++vt) {
+    for (const schedule::Flow& flow : model.vts[vt].flows) {
+      for (const schedule::Transfer& transfer : flow.transfers) {
+        if (transfer.from != transfer.to) visit(vt % wire::kMaxLanes, transfer.rail);
+      }
+    }
+  }
+}
+
+template <typename Predicate>
+const EntryPointer* cheapest(const std::vector<EntryPointer>& entries, std::uint64_t block_bytes, Predicate usable) {
+  const EntryPointer* best = nullptr;
+  for (const EntryPointer& entry : entries) {
+    const bool better =
+        best == nullptr || entry->cost.nanoseconds(block_bytes) < (*best)->cost.nanoseconds(block_bytes);
+    if (better && usable(*entry)) best = &entry;
+  }
+  return best;
+}
+
+}  // namespace
+
+Catalog::Catalog(schedule::Placement placement, const Settings& settings, std::vector<VerifiedPointer> configured,
+                 Log log)
+    : placement_(std::move(placement)),
+      algorithm_(to_lower(settings.algorithm)),
+      same_bits_(settings.same_bits),
+      configured_(std::move(configured)),
+      log_(log) {
+  for (const VerifiedPointer& verified : configured_) admit(verified);
+}
+
+void Catalog::check_fit(const schedule::Model& model) const {
+  if (model.ranks != placement_.host_of.size()) {
+    fail(ErrorCode::invalid_argument, "schedule '{}' is for {} ranks, but the communicator has {}", model.name,
+         model.ranks, placement_.host_of.size());
+  }
+  if (std::ranges::max(placement_.host_of) == 0) return;
+  for_each_rail(model, [&](std::size_t /*lane*/, std::uint32_t rail) {
+    if (rail < placement_.rails) return;
+    fail(ErrorCode::invalid_argument, "schedule '{}' uses rail {}, but the communicator's rails are 0 to {}",
+         model.name, rail, placement_.rails - 1);
+  });
+}
+
+void Catalog::admit(const VerifiedPointer& verified) {
+  const schedule::Model& model = verified->model();
+  if (to_lower(model.name) == adapt::kAuto) fail(ErrorCode::invalid_argument, "a schedule cannot be named 'auto'");
+  check_fit(model);
+  const std::scoped_lock lock(mutex_);
+  admitted_[{model.collective, model.name}] = verified;
+}
+
+adapt::Choice Catalog::find(Collective collective, const std::string& name) const {
+  if (collective > Collective::all_to_all) {
+    fail(ErrorCode::invalid_argument, "{} has no schedule to choose",
+         collective <= Collective::receive ? name_of(collective) : "that operation");
+  }
+  std::vector<std::string> names = schedule::algorithms_for(collective);
+  names.emplace_back(adapt::kAuto);
+  const std::scoped_lock lock(mutex_);
+  if (const auto found = admitted_.find({collective, name}); found != admitted_.end()) return {name, found->second};
+  if (std::ranges::count(names, to_lower(name)) > 0) return {to_lower(name), nullptr};
+  for (const auto& [key, verified] : admitted_) {
+    if (key.first == collective) names.push_back(key.second);
+  }
+  fail(ErrorCode::invalid_argument, "{} has no schedule named '{}' on this rank; it has {}", name_of(collective), name,
+       join(names));
+}
+
+EntryPointer Catalog::make_entry(const VerifiedPointer& verified) const {
+  const schedule::Model& model = verified->model();
+  check_fit(model);
+  Entry entry{verified, schedule::estimate_cost(model, placement_), schedule::lane_shares(model)};
+  entry.rails.resize(entry.shares.size());
+  bool lane_per_rail =
+      entry.shares.size() == placement_.rails && std::ranges::min(entry.shares) == std::ranges::max(entry.shares);
+  for_each_rail(model, [&](std::size_t lane, std::uint32_t rail) {
+    entry.rails[lane] = rail;
+    lane_per_rail &= rail == lane;
+  });
+  if (!lane_per_rail) entry.layout = verified->hash();
+  return std::make_shared<const Entry>(std::move(entry));
+}
+
+EntryPointer Catalog::resolve(Collective collective, const adapt::Choice& choice) {
+  if (choice.admitted) return make_entry(choice.admitted);
+  const std::scoped_lock lock(mutex_);
+  EntryPointer& entry = builtins_[{collective, choice.name}];
+  if (!entry) {
+    entry = make_entry(schedule::Verified::make(schedule::make_builtin(choice.name, collective, placement_),
+                                                schedule::Verified::Depth::flows));
+  }
+  return entry;
+}
+
+const Catalog::Defaults& Catalog::defaults_for(Collective collective) {
+  std::optional<Defaults>& known = defaults_.at(static_cast<int>(collective));
+  if (known) return *known;
+  Defaults defaults;
+  for (const std::string& name : schedule::algorithms_for(collective)) {
+    defaults.builtins.push_back(resolve(collective, {name, nullptr}));
+  }
+  for (const VerifiedPointer& verified : configured_) {
+    if (verified->model().collective == collective) defaults.preferred.push_back(make_entry(verified));
+  }
+  for (const std::vector<EntryPointer>* entries : {&defaults.preferred, &defaults.builtins}) {
+    const auto named =
+        std::ranges::find(*entries, algorithm_, [](const auto& entry) { return to_lower(entry->name()); });
+    if (named == entries->end()) continue;
+    defaults.preferred = {*named};
+    break;
+  }
+  return known.emplace(std::move(defaults));
+}
+
+const EntryPointer& Catalog::choose_default(Collective collective, std::uint64_t block_bytes, DataType type) {
+  const Defaults& defaults = defaults_for(collective);
+  const EntryPointer* best =
+      cheapest(defaults.preferred, block_bytes, [&](const Entry& entry) { return may_run(entry, type); });
+  if (best != nullptr) return *best;
+  return *cheapest(defaults.builtins, block_bytes, [&](const Entry& entry) { return is_safe(entry, type); });
+}
+
+const EntryPointer& Catalog::barrier() {
+  if (!barrier_)
+    barrier_ = *cheapest(defaults_for(Collective::all_reduce).builtins, 0, [](const Entry&) { return true; });
+  return barrier_;
+}
+
+const EntryPointer& Catalog::uneven_all_to_all() {
+  if (!uneven_all_to_all_) uneven_all_to_all_ = resolve(Collective::all_to_all, {"direct", nullptr});
+  return uneven_all_to_all_;
+}
+
+bool Catalog::is_safe(const Entry& entry, DataType type) const {
+  return entry.verified->same_bits() || !same_bits_ || !is_floating(type);
+}
+
+bool Catalog::may_run(const Entry& entry, DataType type) {
+  if (is_safe(entry, type)) return true;
+  if (!std::exchange(warned_of_bits_, true)) {
+    log_.warn(
+        fmt::format("schedule '{}' is passed over for floating-point data, since its ranks add in different "
+                    "orders; SHUNT_SAME_BITS=0 allows it",
+                    entry.name()));
+  }
+  return false;
+}
+
+}  // namespace shunt::runtime

@@ -1,0 +1,118 @@
+#include "shunt/communicator.hpp"
+
+#include <algorithm>
+
+#include "base/fail.hpp"
+#include "control/meeting_server.hpp"
+#include "runtime/runtime.hpp"
+
+namespace shunt {
+namespace {
+
+struct Vote {
+  std::int32_t color;
+  std::int32_t key;
+};
+
+template <typename Item>
+std::vector<Item> gather_from_all(Communicator& communicator, const Item& own) {
+  std::vector<Item> all(communicator.size());
+  communicator.run(all_gather(&own, all.data(), sizeof own, DataType::uint8));
+  return all;
+}
+
+/// The old ranks of one colour, in their new order.
+std::vector<int> members_of(const std::vector<Vote>& votes, int color) {
+  std::vector<int> members;
+  for (int rank = 0; rank < std::ssize(votes); ++rank) {
+    if (color >= 0 && votes[rank].color == color) members.push_back(rank);
+  }
+  std::ranges::stable_sort(members, {}, [&](int rank) { return votes[rank].key; });
+  return members;
+}
+
+}  // namespace
+
+const char* version() { return SHUNT_VERSION; }
+
+UniqueId UniqueId::create() { return {control::open_venue(Settings::read()).to_bytes()}; }
+
+Request::Request(std::shared_ptr<runtime::Ticket> ticket) : ticket_(std::move(ticket)) {}
+
+void Request::wait() const {
+  if (ticket_) ticket_->wait();
+}
+
+bool Request::done() const { return !ticket_ || ticket_->done(); }
+
+Communicator::Communicator(std::unique_ptr<runtime::Runtime> runtime) : runtime_(std::move(runtime)) {}
+
+Communicator::Communicator(const UniqueId& id, int rank, int size, const Options& options)
+    : Communicator(std::make_unique<runtime::Runtime>(
+          runtime::join_at(control::Venue::from_bytes(id.bytes), rank, size, options))) {}
+
+Communicator Communicator::from_environment(const Options& options) {
+  return Communicator(std::make_unique<runtime::Runtime>(runtime::join_launched(options)));
+}
+
+Communicator::Communicator(Communicator&& other) noexcept = default;
+
+Communicator& Communicator::operator=(Communicator&& other) noexcept {
+  Communicator taken(std::move(other));
+  std::swap(runtime_, taken.runtime_);
+  return *this;
+}
+
+Communicator::~Communicator() {
+  // The copy in a forked child has no threads to join, and its locks may be held for ever.
+  if (runtime_ && runtime_->is_dead_copy()) std::ignore = runtime_.release();
+}
+
+runtime::Runtime& Communicator::runtime() const {
+  if (!runtime_) fail(ErrorCode::invalid_usage, "the communicator was moved from");
+  if (runtime_->is_dead_copy()) fail(ErrorCode::invalid_usage, "a communicator cannot be used in a forked child");
+  return *runtime_;
+}
+
+int Communicator::rank() const { return static_cast<int>(runtime().membership().rank); }
+int Communicator::size() const { return static_cast<int>(runtime().membership().size()); }
+
+void Communicator::run(const Operation& operation) { runtime().run({operation}); }
+void Communicator::run(const std::vector<Operation>& group) { runtime().run(group); }
+Request Communicator::start(const Operation& operation) { return Request(runtime().start({operation})); }
+Request Communicator::start(const std::vector<Operation>& group) { return Request(runtime().start(group)); }
+
+std::optional<Communicator> Communicator::split(int color, int key) {
+  const std::vector<int> members = members_of(gather_from_all(*this, Vote{color, key}), color);
+  const Settings& settings = runtime().settings();
+  UniqueId own;
+  std::optional<Error> problem;
+  try {
+    if (!members.empty() && members.front() == rank()) own.bytes = control::open_venue(settings).to_bytes();
+  } catch (const Error& error) {
+    problem = error;
+  }
+  const std::vector<UniqueId> ids = gather_from_all(*this, own);
+  if (problem) throw Error(*problem);
+  if (members.empty()) return std::nullopt;
+  if (ids[members.front()].bytes == UniqueId().bytes) {
+    fail(ErrorCode::remote, "rank {} could not open a meeting for colour {}", members.front(), color);
+  }
+  Options options = settings.values;
+  if (settings.advertised.empty()) options["SHUNT_PORT"] = "0";
+  const auto new_rank = static_cast<int>(std::ranges::find(members, rank()) - members.begin());
+  return Communicator(ids[members.front()], new_rank, static_cast<int>(members.size()), options);
+}
+
+void Communicator::abort() noexcept {
+  if (runtime_ && !runtime_->is_dead_copy()) runtime_->abort();
+}
+
+std::optional<Error> Communicator::error() const { return runtime().error(); }
+void Communicator::admit(const Schedule& schedule) { runtime().admit(schedule.verified_); }
+void Communicator::swap(Collective collective, const std::string& schedule) { runtime().swap(collective, schedule); }
+void Communicator::set_rules(const std::vector<Rule>& rules) { runtime().set_rules(rules); }
+void Communicator::set_attribute(const std::string& name, double value) { runtime().set_attribute(name, value); }
+Status Communicator::status() const { return runtime().status(); }
+
+}  // namespace shunt

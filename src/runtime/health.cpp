@@ -1,0 +1,88 @@
+#include "runtime/health.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace shunt::runtime {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kGrace = 1s;
+constexpr Duration kWaitForReason = 200ms;
+
+}  // namespace
+
+void Health::announce_change() {
+  troubled_ = true;
+  changed_.notify_all();
+  poller_.interrupt();
+}
+
+void Health::on_failure(const Error& error, std::uint64_t first_doomed) {
+  const std::scoped_lock lock(mutex_);
+  if (!failure_) failure_ = error;
+  first_doomed_ = std::min(first_doomed_, first_doomed);
+  announce_change();
+}
+
+void Health::halt(const Error& error) {
+  const std::scoped_lock lock(mutex_);
+  if (!failure_) failure_ = error;
+  halted_ = true;
+  announce_change();
+}
+
+void Health::on_departure(const control::Departure& departure) {
+  const std::scoped_lock lock(mutex_);
+  departures_[departure.rank] = departure;
+  if (!earliest_departure_ || departure.completed < earliest_departure_->completed) earliest_departure_ = departure;
+  announce_change();
+}
+
+std::optional<Error> Health::failure() const {
+  if (!troubled_) return std::nullopt;
+  const std::scoped_lock lock(mutex_);
+  return failure_;
+}
+
+Error Health::has_left(const control::Departure& departure) const {
+  std::string text = fmt::format("{} has left the communicator, after {} collectives",
+                                 membership_.describe(departure.rank), departure.completed);
+  if (!departure.last_refusal.empty()) text += "; its next was refused: " + departure.last_refusal;
+  return {ErrorCode::remote, text};
+}
+
+void Health::check_collective(std::uint64_t number, Duration idle) const {
+  const std::scoped_lock lock(mutex_);
+  const bool deserted = earliest_departure_ && earliest_departure_->completed <= number;
+  if (failure_ && (halted_ || deserted || number >= first_doomed_ || idle >= kGrace)) throw Error(*failure_);
+  if (deserted) throw has_left(*earliest_departure_);
+}
+
+void Health::check_transfer(std::uint32_t peer, Duration idle) const {
+  const std::scoped_lock lock(mutex_);
+  if (failure_ && (halted_ || idle >= kGrace)) throw Error(*failure_);
+  const auto departure = departures_.find(peer);
+  if (departure != departures_.end() && idle >= kGrace) throw has_left(departure->second);
+}
+
+Error Health::explain(const link::ConnectionLost& lost) const {
+  const std::uint32_t peer = lost.line.peer;
+  std::unique_lock lock(mutex_);
+  changed_.wait_for(lock, kWaitForReason, [&] { return failure_ || departures_.contains(peer); });
+  if (failure_) return *failure_;
+  if (departures_.contains(peer)) return has_left(departures_.at(peer));
+  return {ErrorCode::remote,
+          fmt::format("rank {} lost its connection to {}: {}", membership_.rank, describe(lost.line), lost.what())};
+}
+
+std::string Health::describe(const transport::Line& line) const {
+  const std::vector<std::uint32_t>& host_of = membership_.placement.host_of;
+  const bool local = host_of[line.peer] == host_of[membership_.rank];
+  return fmt::format("{} over {}", membership_.describe(line.peer),
+                     local ? "shared memory" : membership_.rail_names[line.rail]);
+}
+
+}  // namespace shunt::runtime

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <map>
+#include <mutex>
+#include <optional>
+
+#include "control/delegates.hpp"
+#include "control/meeting.hpp"
+#include "link/multiplexer.hpp"
+
+namespace shunt::runtime {
+
+/// What a rank knows of the job's failure and of ranks that have left. The first failure is the one that it reports.
+/// Any thread may call the methods.
+///
+/// A rank may fail, abort or exit right after a call that others have yet to complete. It has sent them all that they
+/// need, so such calls go on for as long as they make progress.
+class Health final : public control::Observer {
+ public:
+  Health(const control::Membership& membership, link::Poller& poller) : membership_(membership), poller_(poller) {}
+
+  void on_failure(const Error& error, std::uint64_t first_doomed) override;
+  void on_departure(const control::Departure& departure) override;
+  void on_connection() override { poller_.interrupt(); }
+  /// A failure on this rank, which spares no call.
+  void halt(const Error& error);
+
+  /// Whether there is anything to check. It is cheap.
+  [[nodiscard]] bool troubled() const { return troubled_; }
+  [[nodiscard]] std::optional<Error> failure() const;
+
+  /// These throw if the operation cannot complete. `idle` is for how long it has made no progress.
+  void check_collective(std::uint64_t number, Duration idle) const;
+  void check_transfer(std::uint32_t peer, Duration idle) const;
+
+  /// A connection often ends just before the control plane says why, so this waits a moment for the better reason.
+  [[nodiscard]] Error explain(const link::ConnectionLost& lost) const;
+  /// Such as "rank 3 on node7 over rail1".
+  [[nodiscard]] std::string describe(const transport::Line& line) const;
+
+ private:
+  [[nodiscard]] Error has_left(const control::Departure& departure) const;
+  void announce_change();
+
+  const control::Membership& membership_;
+  link::Poller& poller_;
+  std::atomic<bool> troubled_ = false;
+
+  mutable std::mutex mutex_;
+  mutable std::condition_variable changed_;
+  std::optional<Error> failure_;
+  std::uint64_t first_doomed_ = control::kNoneDoomed;
+  bool halted_ = false;
+  std::map<std::uint32_t, control::Departure> departures_;
+  std::optional<control::Departure> earliest_departure_;
+};
+
+}  // namespace shunt::runtime

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+
+#include "adapt/rebalancer.hpp"
+#include "control/meeting.hpp"
+#include "exec/executor.hpp"
+#include "runtime/catalog.hpp"
+#include "runtime/status_board.hpp"
+
+namespace shunt::runtime {
+
+/// Feeds the timing of calls through the context to the rebalancer. Every rank reaches the same verdicts, for its
+/// status; `propose` is set only on the one rank that acts on them.
+class Monitor {
+ public:
+  Monitor(const control::Membership& membership, StatusBoard& board, Log log,
+          std::function<void(adapt::Change)> propose)
+      : membership_(membership), board_(board), log_(log), propose_(std::move(propose)) {}
+
+  /// Notes a timed call that has just completed. `speeds` may be null.
+  void record(const exec::Call& call, const exec::Executor& executor, const EntryPointer& entry,
+              const adapt::Speeds* speeds, std::uint64_t bytes);
+  /// Adds the timing that was recorded last, if any, to the context of the next call.
+  void contribute(wire::Context& context) const {
+    if (pending_) adapt::contribute(context, timing_);
+  }
+  /// Takes the result of that call.
+  void on_agreed(const wire::Context& agreed) {
+    if (std::exchange(pending_, false)) judge(adapt::read_measurement(agreed, timing_.lanes));
+  }
+
+ private:
+  [[nodiscard]] bool can_rebalance() const { return timing_.lanes > 1 && membership_.host_names.size() > 1; }
+  void find_choked_paths(const exec::BoundProgram& bound);
+  void judge(const adapt::Measurement& measurement);
+  adapt::Rebalancer& rebalancer();
+  [[nodiscard]] Blame to_blame(const adapt::Verdict& verdict) const;
+
+  const control::Membership& membership_;
+  StatusBoard& board_;
+  Log log_;
+  std::function<void(adapt::Change)> propose_;
+  std::map<std::uint64_t, adapt::Rebalancer> rebalancers_;  ///< By layout.
+  std::optional<int> blamed_rail_;
+
+  bool pending_ = false;
+  adapt::Timing timing_;
+  EntryPointer entry_;
+  adapt::Speeds speeds_;
+  std::uint64_t bytes_ = 0;
+};
+
+}  // namespace shunt::runtime

@@ -1,0 +1,57 @@
+#include "runtime/plan_store.hpp"
+
+#include <utility>
+
+namespace shunt::runtime {
+
+void PlanStore::stage(adapt::Plan plan) {
+  building_.reset();
+  auto staged = std::make_shared<StagedPlan>(StagedPlan{std::move(plan)});
+  const auto prepare = [&](Collective collective, const adapt::Choice& choice) -> EntryPointer {
+    if (choice.name == adapt::kAuto) return nullptr;
+    EntryPointer entry = catalog_.resolve(collective, choice);
+    tree_.stage(*entry->verified, staged->programs);
+    return entry;
+  };
+  const adapt::Table& table = staged->plan.table;
+  for (const auto& [rule, choice] : table.rules) staged->rules.push_back(prepare(rule.collective, choice));
+  for (const auto& [collective, choice] : table.pinned) staged->pinned[collective] = prepare(collective, choice);
+  building_ = std::move(staged);
+}
+
+bool PlanStore::finish_staging() {
+  if (!tree_.ready(building_->programs)) return false;
+  const std::scoped_lock lock(mutex_);
+  previous_ = std::exchange(newest_, std::move(building_));
+  ++version_;
+  return true;
+}
+
+void PlanStore::withdraw(std::uint64_t epoch) {
+  building_.reset();
+  const std::scoped_lock lock(mutex_);
+  if (newest_->plan.epoch != epoch || !previous_) return;
+  newest_ = std::move(previous_);
+  ++version_;
+}
+
+void PlanStore::set_attribute(const std::string& name, double value) {
+  const std::scoped_lock lock(mutex_);
+  attributes_[name] = value;
+  ++version_;
+}
+
+void PlanStore::on_switch(std::uint64_t epoch) {
+  const std::scoped_lock lock(mutex_);
+  if (previous_ && previous_->plan.epoch < epoch) previous_.reset();
+}
+
+void PlanStore::rewrite(Ballot& ballot) const {
+  const std::scoped_lock lock(mutex_);
+  ballot.version = version_;
+  ballot.plan = newest_;
+  ballot.context.clear();
+  adapt::contribute(ballot.context, newest_->plan, attributes_);
+}
+
+}  // namespace shunt::runtime

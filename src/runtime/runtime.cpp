@@ -1,0 +1,160 @@
+#include "runtime/runtime.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/fail.hpp"
+#include "runtime/arguments.hpp"
+
+namespace shunt::runtime {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// How many rounds a step may trail the one before it between hosts. Fewer leave links idle; more let TCP share a NIC
+/// out evenly rather than as the schedule says.
+constexpr std::uint32_t kNetworkLag = 3;
+
+exec::Job make_job(const control::Membership& membership) {
+  const std::size_t hosts = membership.host_names.size();
+  // One round of a piece must fit into one frame of every transport that the job uses.
+  const bool uses_shared_memory = hosts < membership.size() || hosts == 1;
+  return {membership.rank, membership.size(), uses_shared_memory ? wire::kLocalSlice : wire::kNetworkSlice,
+          hosts > 1 ? kNetworkLag : 1};
+}
+
+std::function<void(adapt::Change)> make_proposer(std::uint32_t rank, AdaptMode mode, control::ControlPlane& control) {
+  if (rank != 0 || mode < AdaptMode::rebalance) return {};
+  return [&control](adapt::Change change) { control.request(std::move(change)); };
+}
+
+bool is_collective(const Operation& operation) { return !exec::is_transfer(operation.collective); }
+
+}  // namespace
+
+Runtime::Runtime(Startup startup)
+    : settings_(std::move(startup.settings)),
+      membership_(std::move(startup.joined.membership)),
+      log_(membership_.rank == 0 ? settings_.log_level : LogLevel::off),
+      poller_(membership_.ranks_on_this_machine <= std::thread::hardware_concurrency()),
+      control_(std::move(startup.joined.listener), std::move(startup.joined.directory)),
+      network_{control_.switchboard(), poller_, traffic_, membership_.placement.rails},
+      health_(membership_, poller_),
+      catalog_(membership_.placement, settings_, std::move(startup.schedules), log_),
+      tree_(network_, membership_.rank),
+      plans_(catalog_, tree_),
+      monitor_(membership_, board_, log_, make_proposer(membership_.rank, settings_.adapt, control_)),
+      sequencer_(make_job(membership_), settings_.adapt != AdaptMode::off, {catalog_, tree_, plans_, monitor_, board_},
+                 log_),
+      collectives_(membership_.rank, settings_.timeout, sequencer_, health_, control_),
+      transfers_(membership_.rank, settings_.timeout, network_, health_),
+      engine_(collectives_, transfers_, poller_, health_, [this](const Error& error) {
+        if (error.code() != ErrorCode::aborted) control_.announce_failure(error, sequencer_.completed());
+      }) {
+  control_.start(membership_, settings_.timeout, health_, plans_);
+}
+
+Runtime::~Runtime() {
+  engine_.wait_until_idle();
+  control_.stop({membership_.rank, sequencer_.completed(), refused_ ? refusal_ : ""});
+  linger();
+}
+
+// A call is complete here once the kernel has its last bytes. Peers still need them.
+void Runtime::linger() {
+  const Duration patience = health_.failure() ? 500ms : settings_.timeout;
+  IdleTimer idle;
+  for (std::size_t before = 0;; std::this_thread::sleep_for(1ms)) {
+    const std::size_t left = tree_.drain() + transfers_.drain();
+    if (std::exchange(before, left) != left) idle.reset();
+    if (left == 0 || idle.read(Clock::now()) >= patience) return;
+  }
+}
+
+std::shared_ptr<Ticket> Runtime::accept(std::vector<Operation> group) {
+  const auto collectives = std::ranges::count_if(group, is_collective);
+  try {
+    for (const Operation& operation : group) check_arguments(operation, membership_.rank, membership_.size());
+  } catch (const Error& error) {
+    if (collectives > 0) note_refusal(error.what());
+    throw;
+  }
+  if (collectives > 0 && refused_ && refused_.exchange(false)) control_.post_retried();
+  issued_.fetch_add(collectives, std::memory_order_relaxed);
+  return std::make_shared<Ticket>(std::move(group));
+}
+
+// Other ranks may be waiting in the call that this one could not make.
+void Runtime::note_refusal(const std::string& text) {
+  const std::scoped_lock lock(refusal_mutex_);
+  refusal_ = text;
+  refused_ = true;
+  control_.post_refused(issued_, text);
+}
+
+std::shared_ptr<Ticket> Runtime::start(std::vector<Operation> group) {
+  std::shared_ptr<Ticket> ticket = accept(std::move(group));
+  engine_.start(ticket);
+  return ticket;
+}
+
+void Runtime::run(std::vector<Operation> group) { engine_.run(accept(std::move(group))); }
+
+void Runtime::abort() {
+  health_.halt({ErrorCode::aborted, "the communicator was aborted"});
+  control_.announce_failure({ErrorCode::remote, membership_.describe(membership_.rank) + " aborted the communicator"},
+                            sequencer_.completed());
+  engine_.wait_until_idle();
+}
+
+void Runtime::swap(Collective collective, const std::string& name) {
+  const adapt::Choice choice = catalog_.find(collective, name);
+  change_plan({fmt::format("swap {} to {}", name_of(collective), choice.name), {.pinned = {{collective, choice}}}});
+}
+
+void Runtime::set_rules(const std::vector<Rule>& rules) {
+  adapt::Change change{.reason = "new rules", .replaces_rules = true};
+  for (const Rule& rule : rules) {
+    check_rule(rule);
+    change.table.rules.push_back({rule, catalog_.find(rule.collective, rule.schedule)});
+  }
+  change_plan(std::move(change));
+}
+
+void Runtime::change_plan(adapt::Change change) {
+  if (settings_.adapt == AdaptMode::off) {
+    fail(ErrorCode::invalid_usage,
+         "the plan cannot change under SHUNT_ADAPT=off; `observe` allows a user's changes only");
+  }
+  if (auto failure = health_.failure()) throw Error(*failure);
+  std::future<void> answer = control_.request(std::move(change));
+  if (answer.wait_for(settings_.timeout + 1s) != std::future_status::ready) {
+    fail(ErrorCode::timed_out, "not every rank has staged the new plan within SHUNT_TIMEOUT; it may yet take effect");
+  }
+  try {
+    answer.get();
+  } catch (const Error& error) {
+    throw health_.failure().value_or(error);
+  }
+}
+
+void Runtime::set_attribute(const std::string& name, double value) {
+  if (name.empty()) fail(ErrorCode::invalid_argument, "an attribute needs a name");
+  if (std::isnan(value)) fail(ErrorCode::invalid_argument, "attribute '{}' cannot be NaN", name);
+  plans_.set_attribute(name, value);
+}
+
+Status Runtime::status() const {
+  Status status = board_.read();
+  status.collectives = sequencer_.completed();
+  status.resources = tree_.resources();
+  status.connections_opened = traffic_.connections;
+  status.slices_sent = traffic_.slices.get();
+  status.shared_memory_bytes_sent = traffic_.local_bytes.get();
+  for (std::uint32_t rail = 0; rail < membership_.placement.rails; ++rail) {
+    status.rail_bytes_sent.push_back(traffic_.rail_bytes[rail].get());
+  }
+  return status;
+}
+
+}  // namespace shunt::runtime

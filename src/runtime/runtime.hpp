@@ -1,0 +1,68 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "runtime/engine.hpp"
+#include "runtime/startup.hpp"
+
+namespace shunt::runtime {
+
+/// One rank of a communicator: owns the parts and wires them together. Communicator documents the methods.
+class Runtime {
+ public:
+  explicit Runtime(Startup startup);
+  ~Runtime();
+
+  [[nodiscard]] const control::Membership& membership() const { return membership_; }
+  [[nodiscard]] const Settings& settings() const { return settings_; }
+  /// True in a forked child, where the threads and connections are gone.
+  [[nodiscard]] bool is_dead_copy() const { return forks_ != fork_count(); }
+
+  std::shared_ptr<Ticket> start(std::vector<Operation> group);
+  void run(std::vector<Operation> group);
+  void abort();
+  [[nodiscard]] std::optional<Error> error() const { return health_.failure(); }
+
+  void admit(const VerifiedPointer& verified) { catalog_.admit(verified); }
+  void swap(Collective collective, const std::string& name);
+  void set_rules(const std::vector<Rule>& rules);
+  void set_attribute(const std::string& name, double value);
+  [[nodiscard]] Status status() const;
+
+ private:
+  std::shared_ptr<Ticket> accept(std::vector<Operation> group);
+  void note_refusal(const std::string& text);
+  void change_plan(adapt::Change change);
+  void linger();
+
+  const int forks_ = fork_count();
+  const Settings settings_;
+  const control::Membership membership_;
+  const Log log_;  ///< Speaks on rank 0 only, since all ranks would say the same.
+
+  link::Poller poller_;
+  link::Traffic traffic_;
+  control::ControlPlane control_;
+  const link::Network network_;
+  Health health_;
+  StatusBoard board_;
+  Catalog catalog_;
+  ScheduleTree tree_;
+  PlanStore plans_;
+  Monitor monitor_;
+  Sequencer sequencer_;
+  CollectiveQueue collectives_;
+  TransferQueues transfers_;
+  Engine engine_;
+
+  std::atomic<std::uint64_t> issued_ = 0;  ///< Collectives.
+  std::atomic<bool> refused_ = false;      ///< The last collective was.
+  std::mutex refusal_mutex_;
+  std::string refusal_;
+};
+
+}  // namespace shunt::runtime

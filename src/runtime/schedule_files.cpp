@@ -1,0 +1,74 @@
+#include "runtime/schedule_files.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "adapt/plan.hpp"
+#include "base/fail.hpp"
+#include "base/text.hpp"
+#include "schedule/builtin.hpp"
+#include "schedule/format.hpp"
+
+namespace shunt::runtime {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<std::string> files_at(const std::string& path) {
+  std::error_code error;
+  if (!fs::is_directory(path, error)) return {path};
+  std::vector<std::string> files;
+  for (const fs::directory_entry& entry : fs::directory_iterator(path)) {
+    const std::string extension = to_lower(entry.path().extension().string());
+    const bool hidden = entry.path().filename().string().starts_with('.');
+    if (!hidden && (extension == ".json" || extension == ".pb")) files.push_back(entry.path());
+  }
+  if (files.empty()) fail(ErrorCode::invalid_argument, "SHUNT_SCHEDULES: {} holds no .json or .pb file", path);
+  std::ranges::sort(files);
+  return files;
+}
+
+void check_algorithm(const std::string& name, const std::vector<VerifiedPointer>& files) {
+  std::set<std::string> known{std::string(adapt::kAuto)};
+  for (int collective = 0; collective <= static_cast<int>(Collective::all_to_all); ++collective) {
+    for (const std::string& algorithm : schedule::algorithms_for(static_cast<Collective>(collective))) {
+      known.insert(algorithm);
+    }
+  }
+  for (const VerifiedPointer& file : files) known.insert(to_lower(file->model().name));
+  if (known.contains(to_lower(name))) return;
+  fail(ErrorCode::invalid_argument, "SHUNT_ALGORITHM={}: expected one of {}", name, join({known.begin(), known.end()}));
+}
+
+}  // namespace
+
+VerifiedPointer load_schedule(const std::string& path) {
+  schedule::Model model = schedule::read_file(path);
+  try {
+    return schedule::Verified::make(std::move(model));
+  } catch (const Error& error) {
+    fail(error.code(), "{}: {}", path, error.what());
+  }
+}
+
+std::vector<VerifiedPointer> load_configured_schedules(const Settings& settings, std::uint32_t ranks) {
+  std::vector<VerifiedPointer> schedules;
+  for (const std::string& path : settings.schedule_paths) {
+    for (const std::string& file : files_at(path)) schedules.push_back(load_schedule(file));
+  }
+  check_algorithm(settings.algorithm, schedules);
+  std::erase_if(schedules, [&](const VerifiedPointer& loaded) { return loaded->model().ranks != ranks; });
+  return schedules;
+}
+
+std::string list_schedules(const std::vector<VerifiedPointer>& schedules) {
+  std::vector<std::string> entries;
+  entries.reserve(schedules.size());
+  for (const VerifiedPointer& loaded : schedules) {
+    entries.push_back(fmt::format("{} {:016x}", loaded->model().name, loaded->hash()));
+  }
+  return join(entries);
+}
+
+}  // namespace shunt::runtime

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/settings.hpp"
+#include "schedule/verified.hpp"
+
+namespace shunt::runtime {
+
+using VerifiedPointer = std::shared_ptr<const schedule::Verified>;
+
+/// Reads and verifies one file. The error starts with its path.
+VerifiedPointer load_schedule(const std::string& path);
+
+/// Those schedules of SHUNT_SCHEDULES that are for `ranks` ranks; a split communicator needs others than its parent.
+/// Also refuses a SHUNT_ALGORITHM that names nothing.
+std::vector<VerifiedPointer> load_configured_schedules(const Settings& settings, std::uint32_t ranks);
+
+/// Names and hashes, by which ranks compare what they have loaded.
+std::string list_schedules(const std::vector<VerifiedPointer>& schedules);
+
+}  // namespace shunt::runtime

@@ -1,0 +1,158 @@
+#include "runtime/sequencer.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "runtime/arguments.hpp"
+
+namespace shunt::runtime {
+namespace {
+
+using Use = ScheduleTree::Use;
+using Shares = std::array<std::uint64_t, wire::kMaxLanes>;
+
+/// Smaller calls say more about latency than about a link's rate.
+constexpr std::uint64_t kTimedBytes = 256 << 10;
+/// In an untimed call, a lane with less than this to move costs more in messages than it saves.
+constexpr std::uint64_t kLeastLaneBytes = 8 << 10;
+constexpr std::size_t kKeptMigrations = 32;
+
+Shares weigh(const Entry& entry, const adapt::Speeds* speeds) {
+  Shares shares{};
+  for (std::size_t lane = 0; lane < entry.shares.size(); ++lane) {
+    shares[lane] = entry.shares[lane] * (speeds != nullptr ? (*speeds)[lane] : 1);
+  }
+  return shares;
+}
+
+std::uint64_t sum_of(const Shares& shares) { return std::accumulate(shares.begin(), shares.end(), std::uint64_t{0}); }
+int largest_of(const Shares& shares) { return static_cast<int>(std::ranges::max_element(shares) - shares.begin()); }
+
+}  // namespace
+
+Sequencer::Sequencer(const exec::Job& job, bool adapts, const Parts& parts, Log log)
+    : job_(job), adapts_(adapts), parts_(parts), log_(log), executor_(job) {
+  parts_.plans.refresh(ballot_);
+  plan_ = ballot_.plan;
+}
+
+void Sequencer::start(const Operation& operation) {
+  bytes_ = larger_buffer_bytes(operation, job_.ranks);
+  call_.operation = &operation;
+  call_.number = completed();
+  call_.timed = adapts_ && bytes_ >= kTimedBytes;
+  select(operation);
+  call_.plan = entry_->verified->hash() + plan_->plan.epoch;
+  set_shares(operation);
+  call_.context_program = nullptr;
+  if (exec::is_rooted(operation.collective)) add_context_round();
+  if (std::exchange(choice_changed_, false)) publish_choice();
+
+  executor_.context().clear();
+  if (adapts_) {
+    parts_.plans.refresh(ballot_);
+    executor_.context().merge(ballot_.context);
+    parts_.monitor.contribute(executor_.context());
+  }
+  executor_.start(call_);
+}
+
+void Sequencer::select(const Operation& operation) {
+  const Collective collective = operation.collective;
+  const auto run = [&](const EntryPointer& entry, Use reason) {
+    if (entry != entry_) {
+      entry_ = entry;
+      choice_changed_ = true;
+    }
+    call_.program = &parts_.tree.use(*entry->verified, exec::is_rooted(collective) ? operation.peer : 0, reason);
+  };
+  if (collective == Collective::barrier) return run(parts_.catalog.barrier(), Use::always);
+  if (collective == Collective::all_to_all_v) return run(parts_.catalog.uneven_all_to_all(), Use::always);
+
+  const EntryPointer* named = nullptr;
+  if (const adapt::PlannedRule* rule = adapt::find_rule(plan_->plan, collective, bytes_, agreed_)) {
+    named = &plan_->rules[rule - plan_->plan.table.rules.data()];
+  } else if (const auto pinned = plan_->pinned.find(collective); pinned != plan_->pinned.end()) {
+    named = &pinned->second;
+  }
+  if (named != nullptr && *named && parts_.catalog.may_run(**named, operation.type))
+    return run(*named, Use::named_by_plan);
+  const std::uint64_t block_bytes = operation.count * size_of(operation.type);
+  run(parts_.catalog.choose_default(collective, block_bytes, operation.type), Use::by_default);
+}
+
+const adapt::Speeds* Sequencer::speeds_of(const Entry& entry) const {
+  const auto& speeds = plan_->plan.table.speeds;
+  const auto found = speeds.find(entry.layout);
+  return found != speeds.end() ? &found->second : nullptr;
+}
+
+void Sequencer::set_shares(const Operation& operation) {
+  Shares& shares = call_.shares;
+  if (entry_->shares.size() == 1) {
+    shares[0] = 1;
+    return;
+  }
+  shares = weigh(*entry_, speeds_of(*entry_));
+  if (bytes_ >= kTimedBytes || operation.collective == Collective::all_to_all_v) return;
+  const int largest = largest_of(shares);
+  const std::uint64_t least = sum_of(shares) / std::max<std::uint64_t>(bytes_ / kLeastLaneBytes, 1);
+  for (int lane = 0; lane < wire::kMaxLanes; ++lane) {
+    if (lane != largest && shares[lane] < least) shares[lane] = 0;
+  }
+}
+
+void Sequencer::add_context_round() {
+  const Entry& barrier = *parts_.catalog.barrier();
+  call_.context_program = &parts_.tree.use(*barrier.verified, 0, Use::always);
+  call_.context_program_lane = largest_of(weigh(barrier, speeds_of(barrier)));
+}
+
+void Sequencer::publish_choice() {
+  const Shares shares = weigh(*entry_, speeds_of(*entry_));
+  parts_.board.update([&](Status& status) {
+    status.schedule = entry_->name();
+    status.shares.resize(entry_->shares.size());
+    for (std::size_t lane = 0; lane < status.shares.size(); ++lane) {
+      status.shares[lane] = static_cast<double>(shares[lane]) / static_cast<double>(sum_of(shares));
+    }
+  });
+}
+
+void Sequencer::finish() {
+  completed_.add(1);
+  if (!adapts_) return;
+  agreed_.clear();
+  agreed_.merge(executor_.context());
+  parts_.monitor.on_agreed(agreed_);
+  if (call_.timed) parts_.monitor.record(call_, executor_, entry_, speeds_of(*entry_), bytes_);
+  if (migration_) retire_old_plan();
+  if (ballot_.plan != plan_ && adapt::is_unanimous(agreed_)) switch_plan();
+}
+
+void Sequencer::switch_plan() {
+  plan_ = ballot_.plan;
+  const adapt::Plan& plan = plan_->plan;
+  parts_.plans.on_switch(plan.epoch);
+  Migration& migration = migration_.emplace(Migration{plan.epoch, completed(), plan.reason});
+  parts_.tree.migrate(plan_->programs, plan.table, migration);
+  choice_changed_ = true;
+  parts_.board.update([&](Status& status) {
+    status.epoch = plan.epoch;
+    ++status.migration_count;
+    if (status.migrations.size() == kKeptMigrations) status.migrations.erase(status.migrations.begin());
+    status.migrations.push_back(migration);
+  });
+  log_.info(fmt::format("plan {} from collective {}: {}", plan.epoch, migration.first_call, plan.reason));
+}
+
+// This rank has heard from every other in a call under the new plan, so all of them have finished with the old one.
+void Sequencer::retire_old_plan() {
+  Migration migration = std::exchange(migration_, std::nullopt).value_or(Migration{});
+  parts_.tree.retire(migration);
+  parts_.board.update([&](Status& status) { status.migrations.back() = migration; });
+}
+
+}  // namespace shunt::runtime

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "exec/executor.hpp"
+#include "link/traffic.hpp"
+#include "runtime/monitor.hpp"
+#include "runtime/plan_store.hpp"
+
+namespace shunt::runtime {
+
+/// Takes collectives through the plan to the executor, one at a time, and switches plans between them.
+///
+/// Each choice here follows from the call's signature, the plan in force and the agreed context of the call before.
+/// So every rank makes the same one.
+class Sequencer {
+ public:
+  struct Parts {
+    Catalog& catalog;
+    ScheduleTree& tree;
+    PlanStore& plans;
+    Monitor& monitor;
+    StatusBoard& board;
+  };
+
+  /// With `adapts` false, calls carry no context.
+  Sequencer(const exec::Job& job, bool adapts, const Parts& parts, Log log);
+
+  void start(const Operation& operation);
+  exec::Executor& executor() { return executor_; }
+  /// To be called once the executor is done.
+  void finish();
+
+  /// Also the number of the running call. Any thread may ask.
+  [[nodiscard]] std::uint64_t completed() const { return completed_.get(); }
+
+ private:
+  void select(const Operation& operation);
+  [[nodiscard]] const adapt::Speeds* speeds_of(const Entry& entry) const;
+  void set_shares(const Operation& operation);
+  void add_context_round();
+  void publish_choice();
+  void switch_plan();
+  void retire_old_plan();
+
+  const exec::Job job_;
+  const bool adapts_;
+  const Parts parts_;
+  const Log log_;
+  exec::Executor executor_;
+  link::Counter completed_;
+
+  Ballot ballot_;
+  std::shared_ptr<const StagedPlan> plan_;
+  wire::Context agreed_;
+  std::optional<Migration> migration_;  ///< Until its first collective has completed.
+
+  exec::Call call_;
+  EntryPointer entry_;
+  std::uint64_t bytes_ = 0;
+  bool choice_changed_ = false;
+};
+
+}  // namespace shunt::runtime

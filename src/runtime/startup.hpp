@@ -1,0 +1,23 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "control/meeting.hpp"
+#include "runtime/schedule_files.hpp"
+
+namespace shunt::runtime {
+
+/// A rank that has met the others.
+struct Startup {
+  Settings settings;
+  std::vector<VerifiedPointer> schedules;
+  control::Joined joined;
+};
+
+/// These block until all ranks have come. A bad setting or schedule on one rank fails them all.
+Startup join_at(const control::Venue& venue, int rank, int size, const std::map<std::string, std::string>& options);
+Startup join_launched(const std::map<std::string, std::string>& options);
+
+}  // namespace shunt::runtime
