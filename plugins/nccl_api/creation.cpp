@@ -1,0 +1,76 @@
+#include "creation.hpp"
+
+#include <algorithm>
+#include <exception>
+#include <thread>
+
+namespace shunt::nccl {
+namespace {
+
+using Sequence = std::vector<Creation>;
+
+std::vector<Sequence> sequences_of(const std::vector<Creation>& creations) {
+  std::vector<Sequence> sequences;
+  for (const Creation& creation : creations) {
+    const auto sibling = std::ranges::find_if(sequences, [&](const Sequence& sequence) {
+      return creation.parent && sequence.front().parent == creation.parent;
+    });
+    (sibling != sequences.end() ? *sibling : sequences.emplace_back()).push_back(creation);
+  }
+  return sequences;
+}
+
+/// Comes before the member settles, since whoever sees that may use or destroy the parent at once.
+void release_parent(const Creation& creation) {
+  if (creation.parent) creation.parent->end_split();
+}
+
+void fail_with_current(const Creation& creation) {
+  release_parent(creation);
+  creation.member->fail(Failure::current());
+}
+
+void run(const Creation& creation) {
+  try {
+    std::optional<Communicator> made = creation.make();
+    auto shared = made ? std::make_shared<Communicator>(std::move(*made)) : nullptr;
+    release_parent(creation);
+    creation.member->adopt(std::move(shared));
+  } catch (...) {
+    fail_with_current(creation);
+  }
+}
+
+void launch(const Sequence& sequence) {
+  for (const Creation& creation : sequence) {
+    if (creation.parent) creation.parent->begin_split();
+  }
+  try {
+    // Detached, because joining a job cannot be interrupted and an abort must not wait for it.
+    std::thread([sequence] { std::ranges::for_each(sequence, run); }).detach();
+  } catch (...) {
+    std::ranges::for_each(sequence, fail_with_current);
+  }
+}
+
+bool blocks(const Creation& creation) {
+  return creation.member->blocking() || (creation.parent && creation.parent->blocking());
+}
+
+}  // namespace
+
+ncclResult_t create(const std::vector<Creation>& creations) {
+  for (const Sequence& sequence : sequences_of(creations)) launch(sequence);
+  std::exception_ptr failure;
+  for (const Creation& creation : creations) {
+    try {
+      if (blocks(creation)) creation.member->wait_until_joined();
+    } catch (...) {
+      if (!failure) failure = std::current_exception();
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
+  return std::ranges::all_of(creations, blocks) ? ncclSuccess : ncclInProgress;
+}
+
+}  // namespace shunt::nccl

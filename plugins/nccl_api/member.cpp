@@ -1,0 +1,136 @@
+#include "member.hpp"
+
+#include <atomic>
+#include <string>
+#include <utility>
+
+namespace shunt::nccl {
+namespace {
+
+/// Counts over the whole process, so that an op which is stale or another communicator's is not taken for a live one.
+ncclRedOp_t next_custom_op() {
+  static std::atomic<unsigned> made = 0;
+  return static_cast<ncclRedOp_t>(ncclNumOps + made++ % (ncclMaxRedOp - ncclNumOps));
+}
+
+[[noreturn]] void refuse_op(ncclRedOp_t op) {
+  refuse_argument(std::to_string(op) + " is not an op that was created on this communicator");
+}
+
+}  // namespace
+
+void Member::adopt(std::shared_ptr<Communicator> communicator) {
+  std::unique_lock lock(mutex_);
+  if (std::exchange(joining_, false)) {
+    communicator_ = std::move(communicator);
+    settled_.notify_all();
+  } else if (communicator) {
+    lock.unlock();
+    communicator->abort();
+  }
+}
+
+void Member::fail(const Failure& failure) {
+  const std::scoped_lock lock(mutex_);
+  if (std::exchange(joining_, false)) failure_ = failure;
+  settled_.notify_all();
+}
+
+void Member::wait_until_joined() {
+  std::unique_lock lock(mutex_);
+  settled_.wait(lock, [this] { return !joining_; });
+  if (failure_) failure_->raise();
+}
+
+void Member::begin_split() {
+  const std::scoped_lock lock(mutex_);
+  ++splits_;
+}
+
+void Member::end_split() {
+  const std::scoped_lock lock(mutex_);
+  --splits_;
+}
+
+bool Member::in_progress() const {
+  std::unique_lock lock(mutex_);
+  if (is_busy()) return true;
+  lock.unlock();
+  if (const std::optional<Error> error = joined()->error()) throw Error(*error);
+  return false;
+}
+
+std::shared_ptr<Communicator> Member::joined() const {
+  const std::scoped_lock lock(mutex_);
+  if (failure_) failure_->raise();
+  if (joining_) require_idle();
+  return communicator_;
+}
+
+std::shared_ptr<Communicator> Member::ready() const {
+  const std::scoped_lock lock(mutex_);
+  require_ready();
+  return communicator_;
+}
+
+void Member::finalize() {
+  const std::scoped_lock lock(mutex_);
+  require_ready();
+  finalized_ = true;
+}
+
+void Member::close() {
+  std::shared_ptr<Communicator> closing;  // Outlives the lock.
+  const std::scoped_lock lock(mutex_);
+  require_idle();
+  failure_.emplace(ErrorCode::invalid_usage, "the communicator was destroyed");
+  closing = std::move(communicator_);
+}
+
+void Member::abort() {
+  std::unique_lock lock(mutex_);
+  failure_.emplace(ErrorCode::aborted, "the communicator was aborted");
+  joining_ = false;
+  settled_.notify_all();
+  const std::shared_ptr<Communicator> closing = std::move(communicator_);
+  lock.unlock();
+  if (closing) closing->abort();
+}
+
+ncclRedOp_t Member::add_reduction(const Reduction& reduction, DataType type) {
+  const std::scoped_lock lock(mutex_);
+  ncclRedOp_t op = next_custom_op();
+  while (!reductions_.try_emplace(op, CustomReduction{reduction, type}).second) op = next_custom_op();
+  return op;
+}
+
+void Member::remove_reduction(ncclRedOp_t op) {
+  const std::scoped_lock lock(mutex_);
+  if (reductions_.erase(op) == 0) refuse_op(op);
+}
+
+Reduction Member::reduction(ncclRedOp_t op, DataType type) const {
+  if (op >= 0 && op < ncclNumOps) return static_cast<ReduceOp>(op);
+  const std::scoped_lock lock(mutex_);
+  const auto found = reductions_.find(op);
+  if (found == reductions_.end()) refuse_op(op);
+  if (found->second.type != type) {
+    refuse_argument("the op was created for " + std::string(name_of(found->second.type)) + ", not for " +
+                    std::string(name_of(type)));
+  }
+  return found->second.reduction;
+}
+
+bool Member::is_busy() const { return joining_ || (!blocking_ && splits_ > 0); }
+
+void Member::require_idle() const {
+  if (is_busy()) refuse_usage("the communicator is in progress; end the group, or poll ncclCommGetAsyncError first");
+}
+
+void Member::require_ready() const {
+  if (failure_) failure_->raise();
+  require_idle();
+  if (finalized_) refuse_usage("the communicator was finalized");
+}
+
+}  // namespace shunt::nccl

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <condition_variable>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "errors.hpp"
+#include "shunt/nccl.h"
+#include "shunt/shunt.hpp"
+
+namespace shunt::nccl {
+
+/// What an ncclComm_t stands for: a communicator from before it has joined its job until after it is closed. Any thread
+/// may call any method, and none holds the lock while it waits for another rank.
+class Member {
+ public:
+  explicit Member(bool blocking) : blocking_(blocking) {}
+
+  [[nodiscard]] bool blocking() const { return blocking_; }
+
+  /// Ends the joining. A communicator that comes after `abort` is aborted too.
+  void adopt(std::shared_ptr<Communicator> communicator);
+  void fail(const Failure& failure);
+  /// Returns once the member has joined, or throws why it never will.
+  void wait_until_joined();
+
+  /// A non-blocking member counts as in progress while it is being split.
+  void begin_split();
+  void end_split();
+
+  /// Throws the failure that ended the communicator, if any.
+  [[nodiscard]] bool in_progress() const;
+  /// The communicator, for questions. Throws if there is none.
+  [[nodiscard]] std::shared_ptr<Communicator> joined() const;
+  /// The communicator, for new work. Throws if it takes none now.
+  [[nodiscard]] std::shared_ptr<Communicator> ready() const;
+
+  void finalize();
+  /// Throws, and changes nothing, while the member is in progress.
+  void close();
+  void abort();
+
+  ncclRedOp_t add_reduction(const Reduction& reduction, DataType type);
+  void remove_reduction(ncclRedOp_t op);
+  [[nodiscard]] Reduction reduction(ncclRedOp_t op, DataType type) const;
+
+ private:
+  struct CustomReduction {
+    Reduction reduction;
+    DataType type;
+  };
+
+  // These need the lock.
+  [[nodiscard]] bool is_busy() const;
+  void require_idle() const;
+  void require_ready() const;
+
+  const bool blocking_;
+  mutable std::mutex mutex_;
+  std::condition_variable settled_;
+  bool joining_ = true;
+  bool finalized_ = false;
+  int splits_ = 0;
+  std::optional<Failure> failure_;              ///< Why there is no communicator.
+  std::shared_ptr<Communicator> communicator_;  ///< Shared with calls in flight, which `abort` may overtake.
+  std::map<ncclRedOp_t, CustomReduction> reductions_;
+};
+
+}  // namespace shunt::nccl

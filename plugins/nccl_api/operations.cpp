@@ -1,0 +1,124 @@
+// The functions of NCCL's API that move and reduce data.
+#include <string>
+
+#include "group.hpp"
+#include "handles.hpp"
+
+namespace shunt::nccl {
+namespace {
+
+DataType to_data_type(ncclDataType_t type) {
+  if (type < 0 || type >= ncclNumTypes) refuse_argument(std::to_string(type) + " is not a data type");
+  return static_cast<DataType>(type);
+}
+
+/// The arguments of any of the functions below.
+struct Call {
+  Collective collective;
+  const void* input;
+  void* output;
+  std::size_t count;
+  ncclDataType_t type;
+  ncclRedOp_t op = ncclSum;
+  int peer = 0;
+};
+
+ncclResult_t issue(const char* function, const Call& call, ncclComm_t comm, cudaStream_t stream) {
+  return guard_in_group(function, [&] {
+    const auto member = find_member(comm);
+    if (stream != nullptr) {
+      throw Error(ErrorCode::unsupported,
+                  "device streams are not supported by this version of Shunt; pass host buffers and a null stream");
+    }
+    const DataType type = to_data_type(call.type);
+    submit(member, {.collective = call.collective,
+                    .input = call.input,
+                    .output = call.output,
+                    .count = call.count,
+                    .type = type,
+                    .reduction = member->reduction(call.op, type),
+                    .peer = call.peer});
+  });
+}
+
+void require_on_host(ncclScalarResidence_t residence) {
+  if (residence == ncclScalarDevice) {
+    throw Error(ErrorCode::unsupported, "a factor in device memory is not supported by this version of Shunt");
+  }
+  if (residence != ncclScalarHostImmediate) refuse_argument(std::to_string(residence) + " is not a residence");
+}
+
+}  // namespace
+}  // namespace shunt::nccl
+
+using namespace shunt::nccl;
+using shunt::Collective;
+
+ncclResult_t ncclRedOpCreatePreMulSum(ncclRedOp_t* op, void* factor, ncclDataType_t type,
+                                      ncclScalarResidence_t residence, ncclComm_t comm) {
+  return guard(__func__, [&] {
+    ncclRedOp_t& place = required(op, "the place for the op");
+    if (factor == nullptr) refuse_argument("the factor is null");
+    require_on_host(residence);
+    const shunt::DataType data_type = to_data_type(type);
+    place = find_member(comm)->add_reduction(shunt::premul_sum(factor, data_type), data_type);
+  });
+}
+
+ncclResult_t ncclRedOpDestroy(ncclRedOp_t op, ncclComm_t comm) {
+  return guard(__func__, [&] { find_member(comm)->remove_reduction(op); });
+}
+
+ncclResult_t ncclAllReduce(const void* input, void* output, size_t count, ncclDataType_t type, ncclRedOp_t op,
+                           ncclComm_t comm, cudaStream_t stream) {
+  return issue(__func__, {Collective::all_reduce, input, output, count, type, op}, comm, stream);
+}
+
+ncclResult_t ncclReduceScatter(const void* input, void* output, size_t count, ncclDataType_t type, ncclRedOp_t op,
+                               ncclComm_t comm, cudaStream_t stream) {
+  return issue(__func__, {Collective::reduce_scatter, input, output, count, type, op}, comm, stream);
+}
+
+ncclResult_t ncclReduce(const void* input, void* output, size_t count, ncclDataType_t type, ncclRedOp_t op, int root,
+                        ncclComm_t comm, cudaStream_t stream) {
+  return issue(__func__, {Collective::reduce, input, output, count, type, op, root}, comm, stream);
+}
+
+ncclResult_t ncclAllGather(const void* input, void* output, size_t count, ncclDataType_t type, ncclComm_t comm,
+                           cudaStream_t stream) {
+  return issue(__func__, {Collective::all_gather, input, output, count, type}, comm, stream);
+}
+
+ncclResult_t ncclAlltoAll(const void* input, void* output, size_t count, ncclDataType_t type, ncclComm_t comm,
+                          cudaStream_t stream) {
+  return issue(__func__, {Collective::all_to_all, input, output, count, type}, comm, stream);
+}
+
+ncclResult_t ncclBroadcast(const void* input, void* output, size_t count, ncclDataType_t type, int root,
+                           ncclComm_t comm, cudaStream_t stream) {
+  return issue(__func__, {Collective::broadcast, input, output, count, type, ncclSum, root}, comm, stream);
+}
+
+ncclResult_t ncclBcast(void* buffer, size_t count, ncclDataType_t type, int root, ncclComm_t comm,
+                       cudaStream_t stream) {
+  return issue(__func__, {Collective::broadcast, buffer, buffer, count, type, ncclSum, root}, comm, stream);
+}
+
+ncclResult_t ncclGather(const void* input, void* output, size_t count, ncclDataType_t type, int root, ncclComm_t comm,
+                        cudaStream_t stream) {
+  return issue(__func__, {Collective::gather, input, output, count, type, ncclSum, root}, comm, stream);
+}
+
+ncclResult_t ncclScatter(const void* input, void* output, size_t count, ncclDataType_t type, int root, ncclComm_t comm,
+                         cudaStream_t stream) {
+  return issue(__func__, {Collective::scatter, input, output, count, type, ncclSum, root}, comm, stream);
+}
+
+ncclResult_t ncclSend(const void* input, size_t count, ncclDataType_t type, int peer, ncclComm_t comm,
+                      cudaStream_t stream) {
+  return issue(__func__, {Collective::send, input, nullptr, count, type, ncclSum, peer}, comm, stream);
+}
+
+ncclResult_t ncclRecv(void* output, size_t count, ncclDataType_t type, int peer, ncclComm_t comm, cudaStream_t stream) {
+  return issue(__func__, {Collective::receive, nullptr, output, count, type, ncclSum, peer}, comm, stream);
+}
