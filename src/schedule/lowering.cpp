@@ -100,7 +100,7 @@ Lowering::Lowering(const Model& model, std::uint32_t root)
   for (std::uint32_t position = 0; position < model.ranks; ++position) ranks_[position] = rank_at(model, position);
   if (is_rooted(model.collective)) {
     check_rank(model, root, "root");
-    std::ranges::rotate(ranks_, std::ranges::find(ranks_, root));
+    std::rotate(ranks_.begin(), std::ranges::find(ranks_, root), ranks_.end());
   }
   for (std::uint32_t position = 0; position < model.ranks; ++position) positions_[ranks_[position]] = position;
   number_steps();

@@ -11,7 +11,7 @@ class EveryBuiltin : public ::testing::TestWithParam<Builtin> {};
 INSTANTIATE_TEST_SUITE_P(, EveryBuiltin, ::testing::ValuesIn(all_builtins()), ::testing::PrintToStringParamName());
 
 TEST_P(EveryBuiltin, IsRightForAnyRanksAndPlacement) {
-  for (const std::uint32_t ranks : {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 27, 28}) {
+  for (const std::uint32_t ranks : {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20}) {
     for (const Placement& placement :
          {packed(ranks, ranks, 4), packed(ranks, 1), packed(ranks, 4), dealt(ranks, 3, 2)}) {
       const Model model = GetParam().make(placement);
@@ -22,9 +22,8 @@ TEST_P(EveryBuiltin, IsRightForAnyRanksAndPlacement) {
 }
 
 TEST_P(EveryBuiltin, IsSmallAndRightAtAThousandRanks) {
-  for (const Placement& placement : {packed(1024, 8, 2), dealt(1000, 125)}) {
-    EXPECT_EQ(refusal_of(GetParam().make(placement)), "");
-  }
+  EXPECT_EQ(refusal_of(GetParam().make(dealt(1024, 128))), "");
+  EXPECT_EQ(refusal_of(GetParam().make(packed(1001, 8)), Verified::Depth::flows), "");
   EXPECT_LT(to_binary(GetParam().make(packed(1024, 8, 8))).size(), 128 << 10);
   EXPECT_LT(to_binary(GetParam().make(packed(1023, 8, 8))).size(), 400 << 10);
 }

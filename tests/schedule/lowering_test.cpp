@@ -52,7 +52,7 @@ TEST(Lowering, NoBuiltinAllReduceNeedsScratch) {
 
 TEST(Lowering, AnExchangeOfLongerMessagesGoesThroughScratch) {
   Model model = make_builtin("recursive_doubling", all_reduce, packed(2, 2));
-  model.vts[0].flows.push_back(Flow(model.vts[0].flows[0]));
+  model.vts[0].flows.push_back(model.vts[0].flows[0]);
   EXPECT_EQ(refusal_of(model), "");
   EXPECT_THAT(listing(lower(model, 0)), ElementsAre("0: message = input", "0: message = input",
                                                     "0: scratch = message + input", "0: scratch = message + input",

@@ -28,7 +28,7 @@ class Mutations : public ::testing::TestWithParam<Builtin> {
         transfers.erase(chosen);
         break;
       case 1:
-        transfers.push_back(Transfer(*chosen));
+        transfers.push_back(*chosen);
         break;
       default:
         chosen->reduce = !chosen->reduce;

@@ -58,7 +58,7 @@ TEST(ProgramCheck, RefusesAWaitForALaterStep) {
 
 TEST(ProgramCheck, RefusesAWaitForASendThatNeedsItsPeer) {
   Model model = make_builtin("recursive_doubling", all_reduce, packed(2, 2));
-  model.vts[0].flows.push_back(Flow(model.vts[0].flows[0]));
+  model.vts[0].flows.push_back(model.vts[0].flows[0]);
   Programs programs(model);
   programs.receive(0, 0).after = 1;
   EXPECT_THAT(programs.refusal(), HasSubstr("can deadlock by waiting for an instruction of step 0"));
@@ -74,7 +74,7 @@ TEST(ProgramCheck, FindsTheDeadlockOfMessagesOutOfOrder) {
                           {1, 1, 0, true},
                           {1, 2, 0, true},
                           {1, 3, 0, true}});
-  model.vts[0].flows.push_back(Flow(model.vts[0].flows[0]));
+  model.vts[0].flows.push_back(model.vts[0].flows[0]);
   Programs programs(model);
   EXPECT_EQ(programs.refusal(), "");
   std::swap(programs.receive(1, 0), programs.receive(1, 2));
