@@ -20,14 +20,10 @@ pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 # Each folder may use those before it.
 foreach(folder src/base src/wire kernels/cpu src/schedule src/adapt src/transport src/link src/control src/exec/host
                src/runtime src/cli plugins/nccl_api)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()
 
-if(TARGET shunt)
-  include(cmake/Install.cmake)
-endif()
+include(cmake/Install.cmake)
 
 if(SHUNT_BUILD_TESTS)
   enable_testing()

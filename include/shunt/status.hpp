@@ -36,10 +36,10 @@ struct Blame {
 
 /// A snapshot of one rank's communicator.
 struct Status {
-  std::uint64_t collectives = 0;  ///< Completed so far.
-  std::uint64_t epoch = 0;        ///< Of the plan in force; 0 is the first.
-  std::string schedule;           ///< The name of the schedule that the latest collective ran.
-  std::vector<double> shares;     ///< The fraction of the buffer that each lane of that schedule has.
+  std::uint64_t collectives = 0;      ///< Completed so far.
+  std::uint64_t epoch = 0;            ///< Of the plan in force; 0 is the first.
+  std::string schedule;               ///< The name of the schedule that the latest collective ran.
+  std::vector<double> shares;         ///< The fraction of the buffer that each lane of that schedule has.
   std::vector<double> stall_seconds;  ///< How long each lane held up the latest measured call, agreed by all ranks.
   std::optional<Blame> blame;
 

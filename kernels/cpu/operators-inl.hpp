@@ -48,7 +48,7 @@ struct Maximum {
 };
 
 struct Quotient {
-  std::uint32_t divisor;
+  double divisor;
 
   template <typename Vector>
   HWY_INLINE Vector operator()(Vector dividend) const {

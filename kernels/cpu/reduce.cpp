@@ -52,7 +52,7 @@ void multiply(void* target, const void* source, const void* factor, std::size_t 
 }
 
 template <typename Layout>
-void divide_floats(void* target, const void* source, std::uint32_t divisor, std::size_t count) {
+void divide_floats(void* target, const void* source, double divisor, std::size_t count) {
   transform(OnFloats<Layout, Quotient>{{divisor}}, count * sizeof(typename Layout::Bits),
             static_cast<std::byte*>(target), static_cast<const std::byte*>(source));
 }
@@ -60,7 +60,7 @@ void divide_floats(void* target, const void* source, std::uint32_t divisor, std:
 /// No instruction set here divides vectors of integers. Up to 32 bits, a quotient of doubles truncates to the same
 /// number, and is quicker to get.
 template <typename Integer>
-void divide_integers(void* target, const void* source, std::uint32_t divisor, std::size_t count) {
+void divide_integers(void* target, const void* source, double divisor, std::size_t count) {
   using Wide = std::conditional_t<sizeof(Integer) <= 4, double, Integer>;
   const DefaultFloatMode mode;
   for (std::size_t at = 0; at < count * sizeof(Integer); at += sizeof(Integer)) {

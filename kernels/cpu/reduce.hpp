@@ -20,8 +20,9 @@ namespace shunt::kernels {
 using Combine = void (*)(void* target, const void* left, const void* right, std::size_t count);
 /// target[i] = source[i] * *factor, where `factor` is one element.
 using Multiply = void (*)(void* target, const void* source, const void* factor, std::size_t count);
-/// target[i] = source[i] / divisor. Integers round toward zero. `divisor` is not 0.
-using Divide = void (*)(void* target, const void* source, std::uint32_t divisor, std::size_t count);
+/// target[i] = source[i] / divisor. `divisor` is positive and below 2^32. For integers it is whole, and the quotient
+/// rounds toward zero.
+using Divide = void (*)(void* target, const void* source, double divisor, std::size_t count);
 
 /// avg and premul_sum combine as sum.
 Combine combine_kernel(DataType type, ReduceOp op);

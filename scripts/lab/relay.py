@@ -14,9 +14,9 @@ from dataclasses import dataclass
 
 from lab.scenario import Cluster
 
-TICK_SECONDS = 0.002
+TICK_SECONDS = 0.004
 BURST_BYTES = 128 << 10
-TURN_BYTES = 32 << 10
+TURN_BYTES = 64 << 10
 
 
 @dataclass

@@ -71,7 +71,8 @@ int fork_count() { return forks; }
 bool poll_until(std::span<pollfd> descriptors, Instant deadline) {
   using std::chrono::nanoseconds;
   const Instant now = Clock::now();
-  const nanoseconds left = deadline > now ? std::min<nanoseconds>(deadline - now, std::chrono::hours(1)) : nanoseconds{};
+  const nanoseconds left =
+      deadline > now ? std::min<nanoseconds>(deadline - now, std::chrono::hours(1)) : nanoseconds{};
   const timespec timeout{left.count() / 1'000'000'000, left.count() % 1'000'000'000};
   const int ready = ppoll(descriptors.data(), descriptors.size(), &timeout, nullptr);
   if (ready < 0 && errno != EINTR) fail_system("wait for the network");

@@ -1,7 +1,3 @@
-if(NOT TARGET shunt)
-  return()
-endif()
-
 # The command reaches schedules only through libshunt.so, which holds the one copy of the generated protobuf code.
 shunt_layer(cli
   SOURCES info.cpp json.cpp verify.cpp words.cpp run/process.cpp run/run.cpp run/signals.cpp

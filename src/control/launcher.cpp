@@ -60,7 +60,11 @@ Venue from_hex(const std::string& text) {
     std::from_chars(&text[2 * index], &text[2 * index] + 2, value, 16);
     bytes[index] = std::byte{value};
   }
-  return Venue::from_bytes(bytes);
+  try {
+    return Venue::from_bytes(bytes);
+  } catch (const Error& error) {
+    fail(error.code(), "SHUNT_ID: {}", error.what());
+  }
 }
 
 /// The launcher's own port is taken, so the job gets one below the kernel's ephemeral range that follows from it.

@@ -99,7 +99,7 @@ std::optional<Communicator> Communicator::split(int color, int key) {
     fail(ErrorCode::remote, "rank {} could not open a meeting for colour {}", members.front(), color);
   }
   Options options = settings.values;
-  if (settings.advertised.empty()) options["SHUNT_PORT"] = "0";
+  if (settings.advertised.empty()) options["SHUNT_PORT"] = std::to_string(0);
   const auto new_rank = static_cast<int>(std::ranges::find(members, rank()) - members.begin());
   return Communicator(ids[members.front()], new_rank, static_cast<int>(members.size()), options);
 }

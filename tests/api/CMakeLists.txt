@@ -1,4 +1,2 @@
-if(TARGET shunt)
-  file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
-  shunt_test(api SOURCES trial.cpp ${sources} LINKS shunt)
-endif()
+file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
+shunt_test(api SOURCES trial.cpp ${sources} LINKS shunt)

@@ -111,5 +111,13 @@ TEST_P(Collectives, PayloadTakesSharedMemoryWithinAHostAndEveryRailBetweenHosts)
 
 INSTANTIATE_TEST_SUITE_P(, Collectives, ::testing::ValuesIn(every_shape()), ::testing::PrintToStringParamName());
 
+TEST(Average, DoesNotOverflowWhereTheSumWould) {
+  run_job({.ranks = 3}, [](Communicator& communicator) {
+    float value = std::ldexp(1.0F + 0.25F * static_cast<float>(communicator.rank()), 127);
+    communicator.run(all_reduce(&value, &value, 1, DataType::float32, ReduceOp::avg));
+    EXPECT_EQ(value, std::ldexp(1.25F, 127));
+  });
+}
+
 }  // namespace
 }  // namespace shunt::testing

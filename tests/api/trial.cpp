@@ -123,21 +123,18 @@ Bits Trial::input_element(int rank, int block, std::size_t index) const {
   if (!is_floating(type)) return wrap(type, call_.op == ReduceOp::prod ? random | 1 : random);
   if (call_.op == ReduceOp::prod) return encode(type, small_power_of_two(random));
   const double term = small_whole_number(type, ranks_, random);
-  if (call_.op == ReduceOp::avg) return encode(type, term * ranks_);
   return encode(type, call_.op == ReduceOp::premul_sum ? term / decode(type, factor(rank)) : term);
 }
 
 Bits Trial::reduced_element(int block, std::size_t index) const {
   const DataType type = call_.type;
-  const bool averages = call_.op == ReduceOp::avg;
   Bits result = 0;
   for (int rank = 0; rank < ranks_; ++rank) {
     Bits term = input_element(rank, block, index);
     if (call_.op == ReduceOp::premul_sum) term = combine(type, ReduceOp::prod, term, factor(rank));
-    if (averages && is_floating(type)) term = divide(type, term, ranks_);
     result = rank == 0 ? term : combine(type, call_.op, result, term);
   }
-  return averages && !is_floating(type) ? divide(type, result, ranks_) : result;
+  return call_.op == ReduceOp::avg ? divide(type, result, ranks_) : result;
 }
 
 Bits Trial::output_element(int block, std::size_t index) const {

@@ -1,7 +1,3 @@
-if(NOT TARGET shunt_command)
-  return()
-endif()
-
 shunt_test(cli SOURCES checker_test.cpp json_test.cpp LINKS shunt_cli)
 
 find_package(Python3 REQUIRED COMPONENTS Interpreter)

@@ -1,5 +1,5 @@
 # An outside program is built without the sanitizers, and could not load a library that has them.
-if(NOT TARGET shunt OR SHUNT_SANITIZERS)
+if(SHUNT_SANITIZERS)
   return()
 endif()
 

@@ -17,8 +17,8 @@ struct Operand {
 
 /// The copies and reductions of one call. Sizes are in bytes, and at most those of a slice.
 ///
-/// A floating-point average divides each contribution first, so that the sum cannot overflow. An integer average
-/// divides the sum.
+/// An average divides the sum. For floating-point data a power of two of the divisor is taken out of each contribution
+/// first, which rounds nothing and keeps the sum from overflowing.
 class Arithmetic {
  public:
   void start(const Operation& operation, std::uint32_t ranks);
@@ -32,11 +32,11 @@ class Arithmetic {
   const std::byte* scaled(Operand operand, std::size_t size);
 
   const Operation* operation_ = nullptr;
-  std::uint32_t ranks_ = 1;
+  double input_divisor_ = 1;
+  double output_divisor_ = 1;
   int element_shift_ = 0;
   kernels::Combine combine_ = nullptr;
   bool scales_input_ = false;
-  bool divides_output_ = false;
   std::vector<std::byte> scaled_;
 };
 
