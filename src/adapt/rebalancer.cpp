@@ -22,8 +22,9 @@ constexpr double kSlowest = 0.005;
 constexpr double kClearGrowth = 1.3;
 /// A lane that has at least doubled its speed and reached this much is taken to have recovered.
 constexpr double kRecovered = 0.7;
-/// Less than this fits in the burst that a rate limit allows, so it looks fast on any link and may only double.
+/// Less than this fits in the burst that a rate limit allows, so it looks fast on any link and grows in steps.
 constexpr double kTrustedBytes = 512 << 10;
+constexpr double kUntrustedGrowth = 4;
 /// After growth that had to be taken back.
 constexpr double kHoldSeconds = 4;
 /// Speeds that were asked for are normally in force well within this many windows.
@@ -123,7 +124,7 @@ std::vector<double> Rebalancer::choose_speeds(const std::vector<double>& estimat
   for (std::size_t lane = 0; lane < chosen.size(); ++lane) {
     const double now = speeds_[lane];
     const double bytes = window_.bytes / window_.calls * shares_[lane] * now / total;
-    double speed = bytes < kTrustedBytes ? std::min(estimate[lane], 2 * now / kUndershoot) : estimate[lane];
+    double speed = bytes < kTrustedBytes ? std::min(estimate[lane], kUntrustedGrowth * now) : estimate[lane];
     if (seconds_since_move_ < hold_growth_for_ && now < 1) speed = std::min(speed, now / kUndershoot);
     const bool healthy = speed >= kHealthy || (speed >= kRecovered && speed >= 2 * now);
     chosen[lane] = healthy ? 1 : std::max(speed * kUndershoot, kSlowest);

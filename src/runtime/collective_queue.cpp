@@ -18,7 +18,7 @@ constexpr std::size_t kMostNamedLinks = 4;
 }  // namespace
 
 bool CollectiveQueue::progress() {
-  if (queue_.empty()) return false;
+  if (queue_.empty() || (!running_ && !sequencer_.may_start())) return false;
   bool moved = !running_;
   if (!running_) {
     running_ = true;

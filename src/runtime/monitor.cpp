@@ -44,7 +44,7 @@ adapt::Rebalancer& Monitor::rebalancer() {
   return rebalancers_.try_emplace(entry_->layout, entry_->shares).first->second;
 }
 
-void Monitor::judge(const adapt::Measurement& measurement) {
+Duration Monitor::judge(const adapt::Measurement& measurement) {
   std::optional<adapt::Speeds> better;
   std::optional<Blame> blame;
   if (can_rebalance()) {
@@ -56,11 +56,13 @@ void Monitor::judge(const adapt::Measurement& measurement) {
     for (int lane = 0; lane < measurement.lanes; ++lane) status.stall_seconds[lane] = measurement.stall(lane);
     if (can_rebalance()) status.blame = blame;
   });
-  if (!better) return;
+  if (!better) return {};
   const std::string reason = blame ? blame->text : "all lanes run at full speed again";
   const std::optional<int> rail = blame ? std::optional(blame->rail) : std::nullopt;
   if (std::exchange(blamed_rail_, rail) != rail) log_.warn(reason);
-  if (propose_) propose_({reason, {.speeds = {{entry_->layout, *better}}}});
+  if (!propose_) return {};
+  if (membership_.rank == 0) propose_({reason, {.speeds = {{entry_->layout, *better}}}});
+  return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(measurement.duration / 4));
 }
 
 Blame Monitor::to_blame(const adapt::Verdict& verdict) const {

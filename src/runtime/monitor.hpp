@@ -12,8 +12,8 @@
 
 namespace shunt::runtime {
 
-/// Feeds the timing of calls through the context to the rebalancer. Every rank reaches the same verdicts, for its
-/// status; `propose` is set only on the one rank that acts on them.
+/// Feeds the timing of calls through the context to the rebalancer. Every rank reaches the same verdicts, and
+/// rank 0 passes them to `propose`, which is empty if the job only observes.
 class Monitor {
  public:
   Monitor(const control::Membership& membership, StatusBoard& board, Log log,
@@ -27,15 +27,15 @@ class Monitor {
   void contribute(wire::Context& context) const {
     if (pending_) adapt::contribute(context, timing_);
   }
-  /// Takes the result of that call.
-  void on_agreed(const wire::Context& agreed) {
-    if (std::exchange(pending_, false)) judge(adapt::read_measurement(agreed, timing_.lanes));
+  /// Takes the result of that call. If it has led to a proposal, returns how long that is worth waiting for.
+  Duration on_agreed(const wire::Context& agreed) {
+    return std::exchange(pending_, false) ? judge(adapt::read_measurement(agreed, timing_.lanes)) : Duration{};
   }
 
  private:
   [[nodiscard]] bool can_rebalance() const { return timing_.lanes > 1 && membership_.host_names.size() > 1; }
   void find_choked_paths(const exec::BoundProgram& bound);
-  void judge(const adapt::Measurement& measurement);
+  Duration judge(const adapt::Measurement& measurement);
   adapt::Rebalancer& rebalancer();
   [[nodiscard]] Blame to_blame(const adapt::Verdict& verdict) const;
 

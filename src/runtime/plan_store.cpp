@@ -24,6 +24,7 @@ bool PlanStore::finish_staging() {
   const std::scoped_lock lock(mutex_);
   previous_ = std::exchange(newest_, std::move(building_));
   ++version_;
+  poller_.interrupt();
   return true;
 }
 

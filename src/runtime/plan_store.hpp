@@ -31,7 +31,8 @@ struct Ballot {
 /// Passes staged plans and attributes to the thread that runs collectives.
 class PlanStore final : public control::Stager {
  public:
-  PlanStore(Catalog& catalog, ScheduleTree& tree) : catalog_(catalog), tree_(tree) {}
+  PlanStore(Catalog& catalog, ScheduleTree& tree, link::Poller& poller)
+      : catalog_(catalog), tree_(tree), poller_(poller) {}
 
   void stage(adapt::Plan plan) override;
   bool finish_staging() override;
@@ -51,6 +52,7 @@ class PlanStore final : public control::Stager {
 
   Catalog& catalog_;
   ScheduleTree& tree_;
+  link::Poller& poller_;
   std::shared_ptr<const StagedPlan> building_;  ///< Belongs to the control thread.
 
   mutable std::mutex mutex_;

@@ -23,8 +23,8 @@ exec::Job make_job(const control::Membership& membership) {
           hosts > 1 ? kNetworkLag : 1};
 }
 
-std::function<void(adapt::Change)> make_proposer(std::uint32_t rank, AdaptMode mode, control::ControlPlane& control) {
-  if (rank != 0 || mode < AdaptMode::rebalance) return {};
+std::function<void(adapt::Change)> make_proposer(AdaptMode mode, control::ControlPlane& control) {
+  if (mode < AdaptMode::rebalance) return {};
   return [&control](adapt::Change change) { control.request(std::move(change)); };
 }
 
@@ -42,8 +42,8 @@ Runtime::Runtime(Startup startup)
       health_(membership_, poller_),
       catalog_(membership_.placement, settings_, std::move(startup.schedules), log_),
       tree_(network_, membership_.rank),
-      plans_(catalog_, tree_),
-      monitor_(membership_, board_, log_, make_proposer(membership_.rank, settings_.adapt, control_)),
+      plans_(catalog_, tree_, poller_),
+      monitor_(membership_, board_, log_, make_proposer(settings_.adapt, control_)),
       sequencer_(make_job(membership_), settings_.adapt != AdaptMode::off, {catalog_, tree_, plans_, monitor_, board_},
                  log_),
       collectives_(membership_.rank, settings_.timeout, sequencer_, health_, control_),

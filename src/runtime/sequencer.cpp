@@ -38,6 +38,12 @@ Sequencer::Sequencer(const exec::Job& job, bool adapts, const Parts& parts, Log 
   plan_ = ballot_.plan;
 }
 
+bool Sequencer::has_waited_for_plan() {
+  parts_.plans.refresh(ballot_);
+  if (ballot_.plan != plan_ || Clock::now() >= plan_due_) plan_due_.reset();
+  return !plan_due_;
+}
+
 void Sequencer::start(const Operation& operation) {
   bytes_ = larger_buffer_bytes(operation, job_.ranks);
   call_.operation = &operation;
@@ -126,7 +132,8 @@ void Sequencer::finish() {
   if (!adapts_) return;
   agreed_.clear();
   agreed_.merge(executor_.context());
-  parts_.monitor.on_agreed(agreed_);
+  const Duration patience = parts_.monitor.on_agreed(agreed_);
+  if (patience > Duration{}) plan_due_ = Clock::now() + patience;
   if (call_.timed) parts_.monitor.record(call_, executor_, entry_, speeds_of(*entry_), bytes_);
   if (migration_) retire_old_plan();
   if (ballot_.plan != plan_ && adapt::is_unanimous(agreed_)) switch_plan();

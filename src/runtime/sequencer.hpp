@@ -28,6 +28,9 @@ class Sequencer {
   /// With `adapts` false, calls carry no context.
   Sequencer(const exec::Job& job, bool adapts, const Parts& parts, Log log);
 
+  /// False for a moment after the rebalancer has asked for a plan. A call that started now would not carry the vote for
+  /// it, and so put one more call under the old shares.
+  [[nodiscard]] bool may_start() { return !plan_due_ || has_waited_for_plan(); }
   void start(const Operation& operation);
   exec::Executor& executor() { return executor_; }
   /// To be called once the executor is done.
@@ -37,6 +40,7 @@ class Sequencer {
   [[nodiscard]] std::uint64_t completed() const { return completed_.get(); }
 
  private:
+  bool has_waited_for_plan();
   void select(const Operation& operation);
   [[nodiscard]] const adapt::Speeds* speeds_of(const Entry& entry) const;
   void set_shares(const Operation& operation);
@@ -54,6 +58,7 @@ class Sequencer {
 
   Ballot ballot_;
   std::shared_ptr<const StagedPlan> plan_;
+  std::optional<Instant> plan_due_;
   wire::Context agreed_;
   std::optional<Migration> migration_;  ///< Until its first collective has completed.
 
