@@ -18,14 +18,15 @@ constexpr double kGainToRefine = 1.04;
 /// all.
 constexpr double kUndershoot = 0.93;
 constexpr double kSlowest = 0.005;
-/// A lane that could carry this much more gets it whatever the gain, or one with a tiny share would never come back.
-constexpr double kClearGrowth = 1.3;
+/// A lane that could carry this much more grows whatever the gain, or one with a tiny share would never come back.
+constexpr double kClearGrowth = 3;
 /// A lane that has at least doubled its speed and reached this much is taken to have recovered.
 constexpr double kRecovered = 0.7;
 /// Less than this fits in the burst that a rate limit allows, so it looks fast on any link and grows in steps.
 constexpr double kTrustedBytes = 512 << 10;
-constexpr double kUntrustedGrowth = 4;
-/// After growth that had to be taken back.
+constexpr double kBoldGrowth = 4;
+/// After growth that had to be taken back, steps are smaller, and the next comes later.
+constexpr double kCarefulGrowth = 2;
 constexpr double kHoldSeconds = 4;
 /// Speeds that were asked for are normally in force well within this many windows.
 constexpr int kWindowsToTakeEffect = 4;
@@ -80,34 +81,40 @@ std::optional<Speeds> Rebalancer::judge_window() {
   if (!move && at_full_speed(speeds_)) verdict_.reset();
   if (std::exchange(asked_by_last_window_, move) != move || !move) return std::nullopt;
 
-  const bool takes_growth_back = !move->grows && last_move_ == Move{move->lane, true};
-  hold_growth_for_ = takes_growth_back && seconds_since_move_ < kHoldSeconds ? kHoldSeconds : 0;
-  last_move_ = move;
-  seconds_since_move_ = 0;
-  windows_to_skip_ = kWindowsToTakeEffect;
-  asked_by_last_window_.reset();
-
-  const std::vector<double> estimate = estimate_speeds(window_.in_step);
-  const std::vector<double> chosen = choose_speeds(estimate);
+  const std::vector<double> estimate = estimate_speeds(true);
+  std::vector<double> chosen = choose_speeds(estimate);
+  note_move(*move, chosen);
   blame(estimate, chosen);
   Speeds speeds;
   for (const double speed : chosen) speeds.push_back(static_cast<std::uint32_t>(std::lround(speed * kFullSpeed)));
   return speeds;
 }
 
+void Rebalancer::note_move(const Move& move, std::vector<double>& chosen) {
+  took_growth_back_ = !move.grows && last_move_ == Move{move.lane, true} && seconds_since_move_ < kHoldSeconds;
+  if (took_growth_back_) chosen[move.lane] = std::max(chosen[move.lane], speed_before_move_);
+  grows_carefully_ = (grows_carefully_ || took_growth_back_) && !at_full_speed(chosen);
+  last_move_ = move;
+  speed_before_move_ = speeds_[move.lane];
+  seconds_since_move_ = 0;
+  windows_to_skip_ = kWindowsToTakeEffect;
+  asked_by_last_window_.reset();
+}
+
 // A lane's time is the call's, less how much sooner than the last lane it finished. That is cautious: a slow lane lets
-// some ranks leave a call early, and their wait in the next one counts against the fast lanes too. So where one lane is
-// far slower, the hopeful estimate times the others by the rank that waited least.
-std::vector<double> Rebalancer::estimate_speeds(bool hopeful) const {
+// some ranks leave a call early, and their wait in the next one counts against the fast lanes too. The hopeful estimate
+// times the fast lanes by the rank that waited least, which is too noisy to accuse a healthy lane. So it is used once
+// the last lane is known to be slow, or a move is decided and that lane is far slower.
+std::vector<double> Rebalancer::estimate_speeds(bool decided) const {
   const Measurement& sum = window_.sum;
-  const auto last = std::ranges::max_element(sum.latest);
-  const double last_rate = speeds_[last - sum.latest.begin()] / sum.duration;
+  const auto last = std::ranges::max_element(sum.latest) - sum.latest.begin();
+  const double last_rate = speeds_[last] / sum.duration;
   std::vector<double> rates(speeds_.size());
-  for (std::size_t lane = 0; lane < rates.size(); ++lane) {
-    const double shortest = kSlowest * sum.duration;
-    const double time = std::max(sum.duration - (*last - sum.latest[lane]), shortest);
-    const bool far_faster = speeds_[lane] / time > 2 * last_rate;
-    rates[lane] = speeds_[lane] / (hopeful && far_faster ? std::clamp(sum.earliest[lane], shortest, time) : time);
+  for (int lane = 0; lane < std::ssize(rates); ++lane) {
+    const double shortest = std::max(kSlowest * sum.duration, window_.in_step ? sum.earliest[lane] : 0);
+    const double time = std::max(sum.duration - (sum.latest[last] - sum.latest[lane]), shortest);
+    const bool hopeful = speeds_[last] < 1 ? speeds_[lane] == 1 : decided && speeds_[lane] / time > 2 * last_rate;
+    rates[lane] = speeds_[lane] / (hopeful && window_.in_step ? shortest : time);
   }
   // A lane with little traffic can look far faster than it is, so it does not set the scale.
   double fastest = 0;
@@ -124,8 +131,9 @@ std::vector<double> Rebalancer::choose_speeds(const std::vector<double>& estimat
   for (std::size_t lane = 0; lane < chosen.size(); ++lane) {
     const double now = speeds_[lane];
     const double bytes = window_.bytes / window_.calls * shares_[lane] * now / total;
-    double speed = bytes < kTrustedBytes ? std::min(estimate[lane], kUntrustedGrowth * now) : estimate[lane];
-    if (seconds_since_move_ < hold_growth_for_ && now < 1) speed = std::min(speed, now / kUndershoot);
+    const double growth = grows_carefully_ ? kCarefulGrowth : kBoldGrowth;
+    double speed = bytes < kTrustedBytes ? std::min(estimate[lane], growth * now) : estimate[lane];
+    if (took_growth_back_ && seconds_since_move_ < kHoldSeconds && now < 1) speed = std::min(speed, now / kUndershoot);
     const bool healthy = speed >= kHealthy || (speed >= kRecovered && speed >= 2 * now);
     chosen[lane] = healthy ? 1 : std::max(speed * kUndershoot, kSlowest);
   }
@@ -148,7 +156,8 @@ std::optional<Rebalancer::Move> Rebalancer::worthwhile_move() const {
     if (factor > largest) move = {lane, chosen[lane] > speeds_[lane]};
     largest = std::max(largest, factor);
   }
-  if (move.grows && (largest >= kClearGrowth || at_full_speed(chosen))) return move;
+  const bool is_idle = largest > kGainToLeave && estimate[move.lane] >= kClearGrowth * speeds_[move.lane];
+  if (move.grows && (is_idle || at_full_speed(chosen))) return move;
   const double gain = predict_time(speeds_, estimate) / predict_time(chosen, estimate);
   return gain >= (at_full_speed(speeds_) ? kGainToLeave : kGainToRefine) ? std::optional(move) : std::nullopt;
 }

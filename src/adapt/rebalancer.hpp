@@ -52,7 +52,9 @@ class Rebalancer {
   void start_under(const Speeds& speeds);
   void accumulate(std::uint64_t bytes, const Measurement& measurement);
   std::optional<Speeds> judge_window();
-  [[nodiscard]] std::vector<double> estimate_speeds(bool hopeful) const;
+  /// A move that takes growth back goes no lower than where that growth started.
+  void note_move(const Move& move, std::vector<double>& chosen);
+  [[nodiscard]] std::vector<double> estimate_speeds(bool decided) const;
   [[nodiscard]] std::vector<double> choose_speeds(const std::vector<double>& estimate) const;
   [[nodiscard]] double predict_time(const std::vector<double>& speeds, const std::vector<double>& estimate) const;
   [[nodiscard]] std::optional<Move> worthwhile_move() const;
@@ -65,7 +67,9 @@ class Rebalancer {
   std::optional<Move> asked_by_last_window_;
   std::optional<Move> last_move_;
   double seconds_since_move_ = 0;
-  double hold_growth_for_ = 0;
+  double speed_before_move_ = 1;
+  bool took_growth_back_ = false;
+  bool grows_carefully_ = false;
   int windows_to_skip_ = 0;
   std::optional<Verdict> verdict_;
 };
