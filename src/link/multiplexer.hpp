@@ -35,8 +35,9 @@ class Multiplexer {
   Multiplexer(const transport::Line& line, std::shared_ptr<transport::Order> order, Poller& poller, Counter& slices,
               Counter& bytes);
 
-  /// Room for a slice, or an empty span. `commit` must follow before any other call, and fills in the LinkHeader.
+  /// Room for a slice, or an empty span. Only `write` may come before `commit`, which fills in the LinkHeader.
   std::span<std::byte> reserve(int lane);
+  void write(std::byte* room, const std::byte* source, std::size_t size) { connection_->write(room, source, size); }
   void commit(int lane, std::size_t size);
   /// True once every committed slice will arrive with no further call.
   bool flush();

@@ -26,6 +26,8 @@ class Connection {
 
   /// Room for the next frame, or null while there is none. Reserving again before `commit` gives the same room.
   virtual std::byte* reserve() = 0;
+  /// Copies into the room. Any other write is right too, but may be slower.
+  virtual void write(std::byte* room, const std::byte* source, std::size_t size) = 0;
   /// Sends the first `size` bytes of the room; at least one.
   virtual void commit(std::size_t size) = 0;
   /// True once every committed frame will arrive with no further call on this end.

@@ -11,6 +11,7 @@
 
 #include "base/fail.hpp"
 #include "base/socket.hpp"
+#include "transport/slot_writer.hpp"
 #include "wire/slice.hpp"
 
 namespace shunt::transport {
@@ -66,6 +67,8 @@ class ShmConnection final : public Connection {
   [[nodiscard]] std::size_t capacity() const override { return kCapacity; }
 
   std::byte* reserve() override { return has_room() ? outgoing_.slots[sent_ % kSlots].frame.data() : nullptr; }
+
+  void write(std::byte* room, const std::byte* source, std::size_t size) override { writer_.copy(room, source, size); }
 
   void commit(std::size_t size) override {
     Slot& slot = outgoing_.slots[sent_ % kSlots];
@@ -125,6 +128,7 @@ class ShmConnection final : public Connection {
   std::unique_ptr<Rings, Unmap> rings_;
   Ring& outgoing_;
   Ring& incoming_;
+  SlotWriter writer_;
   std::uint32_t sent_ = 0;
   std::uint32_t known_released_ = 0;
   std::uint32_t received_ = 0;

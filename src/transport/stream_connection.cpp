@@ -40,6 +40,8 @@ class StreamConnection final : public Connection {
 
   std::byte* reserve() override { return flush() ? &outgoing_[sizeof(Length)] : nullptr; }
 
+  void write(std::byte* room, const std::byte* source, std::size_t size) override { std::memcpy(room, source, size); }
+
   void commit(std::size_t size) override {
     const Length length = size;
     std::memcpy(outgoing_.get(), &length, sizeof length);

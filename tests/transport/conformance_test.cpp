@@ -23,7 +23,7 @@ std::vector<std::byte> frame_of(std::size_t size, std::uint64_t number) {
 bool try_send(Connection& connection, const std::vector<std::byte>& frame) {
   std::byte* room = connection.reserve();
   if (room == nullptr) return false;
-  std::ranges::copy(frame, room);
+  connection.write(room, frame.data(), frame.size());
   connection.commit(frame.size());
   return true;
 }

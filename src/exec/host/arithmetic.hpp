@@ -23,14 +23,14 @@ class Arithmetic {
  public:
   void start(const Operation& operation, std::uint32_t ranks);
 
+  /// The bytes that the operand stands for, until the next call.
+  const std::byte* scaled(Operand operand, std::size_t size);
   void copy(std::byte* target, Operand source, std::size_t size) const;
   void combine(std::byte* target, Operand source, Operand operand, std::size_t size);
   /// For a whole output, once it is complete.
   void finish(std::byte* output, std::size_t size) const;
 
  private:
-  const std::byte* scaled(Operand operand, std::size_t size);
-
   const Operation* operation_ = nullptr;
   double input_divisor_ = 1;
   double output_divisor_ = 1;

@@ -75,19 +75,19 @@ bool LaneRun::send() {
   wire::Cursor& sends = cursors_.sends;
   const bool opens_message = !sending_.in_message;
   if (opens_message && !message_is_ready()) return false;
+  link::Multiplexer& multiplexer = *bound_->routes[sends.instruction().route];
   const bool carries_context = opens_message && sends.round() == 0;
   if (!carries_context && rest_of_message_is_empty(sends, sending_)) {
-    fill({});
+    fill(multiplexer, {});
     return true;
   }
-  link::Multiplexer& multiplexer = *bound_->routes[sends.instruction().route];
   const std::span<std::byte> room = multiplexer.reserve(queue_);
   if (room.empty()) return false;
 
   wire::SliceHeader header = state_->header;
   header.signature = signature_between(multiplexer.line().peer, true);
   const std::span<std::byte> payload = write_header(room, header, carries_context ? &state_->context : nullptr);
-  multiplexer.commit(queue_, payload.data() - room.data() + fill(payload));
+  multiplexer.commit(queue_, payload.data() - room.data() + fill(multiplexer, payload));
   if (!multiplexer.flush() && std::ranges::count(state_->unflushed, &multiplexer) == 0) {
     state_->unflushed.push_back(&multiplexer);
   }
@@ -95,7 +95,7 @@ bool LaneRun::send() {
 }
 
 /// Copies the message's next bytes until it ends or the payload is full, and returns their number.
-std::size_t LaneRun::fill(std::span<std::byte> payload) {
+std::size_t LaneRun::fill(link::Multiplexer& multiplexer, std::span<std::byte> payload) {
   wire::Cursor& sends = cursors_.sends;
   std::size_t filled = 0;
   ready_instructions_ = 0;
@@ -105,7 +105,8 @@ std::size_t LaneRun::fill(std::span<std::byte> payload) {
     const std::size_t left = layout_.size(instruction.piece, sends.round()) - sending_.bytes_done;
     const std::size_t size = std::min(left, payload.size() - filled);
     if (size > 0) {
-      state_->arithmetic.copy(&payload[filled], operand(instruction.source, sends, sending_.bytes_done), size);
+      const Operand source = operand(instruction.source, sends, sending_.bytes_done);
+      multiplexer.write(&payload[filled], state_->arithmetic.scaled(source, size), size);
     }
     filled += size;
     sending_.bytes_done += size;

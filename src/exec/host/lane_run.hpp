@@ -50,7 +50,7 @@ class LaneRun {
   bool send();
   [[nodiscard]] bool message_is_ready();
   [[nodiscard]] bool rest_of_message_is_empty(const wire::Cursor& cursor, const Position& position) const;
-  std::size_t fill(std::span<std::byte> payload);
+  std::size_t fill(link::Multiplexer& multiplexer, std::span<std::byte> payload);
 
   bool receive();
   bool open_slice(link::Multiplexer& multiplexer, std::span<const std::byte>& payload);

@@ -38,7 +38,7 @@ bool Transfer::send_slice(link::Multiplexer& multiplexer) {
   if (room.empty()) return false;
   const std::span<std::byte> payload = write_header(room, {.signature = signature_of(*operation_)}, nullptr);
   const std::size_t size = std::min(bytes_left(), payload.size());
-  if (size > 0) std::memcpy(payload.data(), static_cast<const std::byte*>(operation_->input) + bytes_done_, size);
+  if (size > 0) multiplexer.write(payload.data(), static_cast<const std::byte*>(operation_->input) + bytes_done_, size);
   multiplexer.commit(kLane, wire::payload_offset(0) + size);
   bytes_done_ += size;
   return true;
