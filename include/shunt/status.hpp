@@ -29,7 +29,7 @@ struct Migration {
 /// What holds collectives up, by the agreed stall times.
 struct Blame {
   int rail = 0;
-  std::optional<int> rank;  ///< Absent where the traffic cannot tell the ends apart: on a ring, or with two hosts.
+  std::optional<int> rank;  ///< The first on the host at fault, if the traffic tells which host that is.
   double speed = 1;         ///< Relative to the fastest rail.
   std::string text;         ///< Such as "host2 rail1 runs at 10%".
 };

@@ -5,6 +5,7 @@ from pathlib import Path
 SCRIPTS = Path(__file__).resolve().parent.parent
 TESTBED = str(SCRIPTS / "testbed")
 SHUNT = str(SCRIPTS.parent / "build" / "release" / "bin" / "shunt")
+OVERHEAD_BENCHMARK = str(SCRIPTS.parent / "build" / "release" / "tests" / "overhead_benchmark")
 
 
 class RunError(Exception):

@@ -45,12 +45,12 @@ def degraded(arguments: argparse.Namespace) -> Report:
 
 def overhead(arguments: argparse.Namespace) -> Report:
     """What telemetry and agreement cost: SHUNT_ADAPT=full against off, on two ranks over shared memory."""
-    return local.compare(local.shunt("full", "full"), local.shunt("off", "off"), sizes_of(arguments), arguments.repeats)
+    return local.compare(local.AGAINST_OFF, sizes_of(arguments), arguments.repeats)
 
 
 def shm(arguments: argparse.Namespace) -> Report:
     """Shunt against Open MPI, on two ranks over shared memory."""
-    return local.compare(local.shunt("Shunt", "full"), local.open_mpi(), sizes_of(arguments), arguments.repeats)
+    return local.compare(local.AGAINST_MPI, sizes_of(arguments), arguments.repeats)
 
 
 def add_cluster_options(parser: argparse.ArgumentParser) -> None:

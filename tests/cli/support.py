@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import tempfile
 import unittest
@@ -16,6 +17,11 @@ FOREIGN = ("SHUNT_", "NCCL_", "SLURM_", "OMPI_", "PMIX_", "PMI_", "MASTER_", "TO
 def environment(**settings):
     own = {name: value for name, value in os.environ.items() if not name.startswith(FOREIGN)}
     return {**own, "NCCL_SOCKET_IFNAME": "lo", "SHUNT_TIMEOUT": "60", **settings}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
 
 
 def mpirun(ranks):

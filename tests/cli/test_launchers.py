@@ -2,16 +2,10 @@
 
 import json
 import os
-import socket
 
-from support import SHUNT, CommandTest
+from support import SHUNT, CommandTest, free_port
 
 RANKS = 3
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 class LauncherTest(CommandTest):

@@ -1,0 +1,3 @@
+add_executable(overhead_benchmark overhead.cpp)
+target_link_libraries(overhead_benchmark PRIVATE shunt)
+set_target_properties(overhead_benchmark PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
