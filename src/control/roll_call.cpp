@@ -15,6 +15,7 @@ constexpr auto kTimeToRetry = std::chrono::seconds(1);
 }  // namespace
 
 std::optional<Error> RollCall::on_waiting(std::uint32_t rank, std::uint64_t call, const std::string& signature) {
+  latest_calls_[rank] = call;
   if (call < call_) return std::nullopt;
   if (call > call_) waiting_.clear();
   call_ = call;
@@ -28,14 +29,19 @@ std::optional<Error> RollCall::on_waiting(std::uint32_t rank, std::uint64_t call
   return std::nullopt;
 }
 
-Error RollCall::on_timed_out(std::uint64_t call, const std::string& text) const {
-  if (call != call_) return {ErrorCode::timed_out, text};
+// A rank that stops in mid-call lets some of the others finish it, so they can be stuck in two collectives.
+Error RollCall::on_timed_out(std::uint64_t call, std::string text) const {
   std::vector<int> absent;
+  std::vector<int> behind;
   for (std::uint32_t rank = 0; rank < ranks_; ++rank) {
-    if (!waiting_.contains(rank)) absent.push_back(static_cast<int>(rank));
+    const auto latest = latest_calls_.find(rank);
+    if (latest != latest_calls_.end() && latest->second >= call) continue;
+    (latest != latest_calls_.end() && latest->second + 1 == call ? behind : absent).push_back(static_cast<int>(rank));
   }
-  if (absent.empty()) return {ErrorCode::timed_out, text + "; every rank is in the call, so a link is stuck"};
-  return {ErrorCode::timed_out, fmt::format("{}; no sign that {} entered the call", text, describe_ranks(absent))};
+  if (!absent.empty()) text += fmt::format("; no sign that {} entered the call", describe_ranks(absent));
+  if (!behind.empty()) text += fmt::format("; {} last waited in the collective before", describe_ranks(behind));
+  if (absent.empty() && behind.empty()) text += "; every rank is in the call, so a link is stuck";
+  return {ErrorCode::timed_out, text};
 }
 
 void RollCall::on_refused(std::uint32_t rank, std::uint64_t call, const std::string& text, Instant now) {

@@ -20,7 +20,7 @@ class RollCall {
   /// Returns an error if another rank waits in the same collective with another signature.
   std::optional<Error> on_waiting(std::uint32_t rank, std::uint64_t call, const std::string& signature);
   /// Adds to `text` who has not entered the collective.
-  [[nodiscard]] Error on_timed_out(std::uint64_t call, const std::string& text) const;
+  [[nodiscard]] Error on_timed_out(std::uint64_t call, std::string text) const;
   void on_refused(std::uint32_t rank, std::uint64_t call, const std::string& text, Instant now);
   void on_retried(std::uint32_t rank);
 
@@ -39,9 +39,10 @@ class RollCall {
   };
 
   std::uint32_t ranks_;
-  std::uint64_t call_ = 0;                        ///< The latest that any rank waits in.
-  std::map<std::uint32_t, std::string> waiting_;  ///< The signatures posted for it.
-  std::map<std::uint32_t, Refusal> refusals_;     ///< Each rank's latest.
+  std::map<std::uint32_t, std::uint64_t> latest_calls_;  ///< That each rank has waited in.
+  std::uint64_t call_ = 0;                               ///< The latest that any rank waits in.
+  std::map<std::uint32_t, std::string> waiting_;         ///< The signatures posted for it.
+  std::map<std::uint32_t, Refusal> refusals_;            ///< Each rank's latest.
 };
 
 }  // namespace shunt::control

@@ -25,6 +25,8 @@ TEST(RollCall, SaysWhoIsMissing) {
   roll_call.on_waiting(0, 1, "barrier");
   roll_call.on_waiting(2, 1, "barrier");
   EXPECT_EQ(text_of(roll_call.on_timed_out(1, "late")), "late; no sign that rank 1 entered the call");
+  roll_call.on_waiting(1, 0, "barrier");
+  EXPECT_EQ(text_of(roll_call.on_timed_out(1, "late")), "late; rank 1 last waited in the collective before");
   roll_call.on_waiting(1, 1, "barrier");
   EXPECT_EQ(text_of(roll_call.on_timed_out(1, "late")), "late; every rank is in the call, so a link is stuck");
 }
