@@ -22,7 +22,7 @@ std::optional<Greeted> Dialer::advance() {
       if (!socket_) connect();
       if (converse()) return Greeted{std::move(socket_), std::move(attached_)};
       if (Clock::now() < deadline()) return std::nullopt;
-      std::ranges::rotate(addresses_, addresses_.begin() + 1);
+      std::rotate(addresses_.begin(), addresses_.begin() + 1, addresses_.end());
       patience_ += patience_ / 2;
     } catch (const Error& error) {
       refusals_.emplace_back(error.what());

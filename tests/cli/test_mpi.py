@@ -3,13 +3,14 @@ import subprocess
 
 from support import COLLECTIVES, SHUNT, CommandTest, mpirun
 
-# MPI is not built with the sanitizers, which would report its leaks and miss its synchronisation.
+# MPI and PMIx are not built with the sanitizers, which would report their leaks and miss their synchronisation.
 UNSANITIZED = {"ASAN_OPTIONS": "detect_leaks=0", "TSAN_OPTIONS": "report_bugs=0"}
 
 
 class MpiTest(CommandTest):
     def test_ranks_meet_under_mpirun(self):
-        output, _ = self.finish(self.start([*mpirun(3), SHUNT, "bench", "-b4K", "-e4K", "-n1", "--json"]))
+        command = [*mpirun(3), SHUNT, "bench", "-b4K", "-e4K", "-n1", "--json"]
+        output, _ = self.finish(self.start(command, **UNSANITIZED))
         report = json.loads(output)
         self.assertEqual((report["ranks"], report["wrong"]), (3, 0))
         self.assertIn("Shunt", report["library"])

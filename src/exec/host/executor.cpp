@@ -48,7 +48,7 @@ void Executor::start_lanes(const Call& call) {
   }
   // Lanes take turns at being served first, or the first would always look a little faster.
   if (running_.size() > 1)
-    std::ranges::rotate(running_, running_.begin() + static_cast<int>(call.number % running_.size()));
+    std::rotate(running_.begin(), running_.begin() + static_cast<int>(call.number % running_.size()), running_.end());
   if (call.context_program != nullptr) {
     LaneRun& run = lanes_[wire::kContextLane];
     run.start(state_, *call.context_program, call.context_program_lane, wire::kContextLane, {});
