@@ -24,17 +24,17 @@ struct Ticket;
 /// The library's version, as "major.minor.patch".
 SHUNT_API const char* version();
 
+/// Settings by name, such as {"SHUNT_ADAPT", "off"}. They take precedence over the environment.
+using Options = std::map<std::string, std::string>;
+
 /// Where the ranks of one new communicator meet. One process creates it and hands its bytes to every rank.
 /// It holds the job's token, so treat it as a secret.
 struct SHUNT_API UniqueId {
   /// Starts a thread in this process that serves the meeting; the process must live until the ranks have met.
-  static UniqueId create();
+  static UniqueId create(const Options& options = {});
 
   std::array<std::byte, 128> bytes{};
 };
-
-/// Settings by name, such as {"SHUNT_ADAPT", "off"}. They take precedence over the environment.
-using Options = std::map<std::string, std::string>;
 
 /// Operations in flight. Dropping a Request neither waits for them nor cancels them.
 class SHUNT_API Request {
@@ -70,6 +70,8 @@ class SHUNT_API Communicator {
   [[nodiscard]] int rank() const;
   [[nodiscard]] int size() const;
 
+  /// Refuses an operation's arguments as `run` would, and starts nothing. For those who gather a group.
+  void check(const Operation& operation);
   /// Runs the operation on the calling thread and returns when it is complete.
   void run(const Operation& operation);
   /// Runs a group: all are started before any is waited for. If one is refused, none is started.

@@ -16,12 +16,14 @@ struct Reduction {
 
   ReduceOp op;
   std::array<std::byte, 8> factor{};  ///< For premul_sum: one element of the call's type.
+  DataType factor_type{};
 };
 
 /// A sum in which this rank's input is first multiplied by `*factor`, an element of `type` that is copied now.
 inline Reduction premul_sum(const void* factor, DataType type) {
   Reduction reduction(ReduceOp::premul_sum);
-  std::memcpy(reduction.factor.data(), factor, size_of(type));
+  reduction.factor_type = type;
+  if (type <= DataType::float8_e5m2) std::memcpy(reduction.factor.data(), factor, size_of(type));
   return reduction;
 }
 

@@ -86,11 +86,8 @@ void refuse_mixing_if(bool mixed) {
 
 void submit(const std::shared_ptr<Member>& member, const Operation& operation) {
   const std::shared_ptr<Communicator> communicator = member->ready();
-  if (operation.peer < 0 || operation.peer >= communicator->size()) {
-    refuse_argument("there is no rank " + std::to_string(operation.peer) + " among " +
-                    std::to_string(communicator->size()));
-  }
   if (open_group.depth == 0) return communicator->run(operation);
+  communicator->check(operation);
   refuse_mixing_if(!open_group.creations.empty());
   std::vector<Batch>& batches = open_group.batches;
   const auto batch = std::ranges::find(batches, member, &Batch::member);

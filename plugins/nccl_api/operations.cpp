@@ -23,6 +23,24 @@ struct Call {
   int peer = 0;
 };
 
+/// The communicator must refuse a bad type or op too, since it is what tells the ranks that wait for the call.
+Operation to_operation(const Member& member, const Call& call) {
+  constexpr std::uint8_t kInvalid = 255;
+  Operation operation{call.collective,    call.input,         call.output, call.count,
+                      DataType{kInvalid}, ReduceOp{kInvalid}, call.peer};
+  try {
+    operation.type = to_data_type(call.type);
+    operation.reduction = member.reduction(call.op, operation.type);
+    return operation;
+  } catch (const Error&) {
+    try {
+      member.ready()->check(operation);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the first error says more.
+    }
+    throw;
+  }
+}
+
 ncclResult_t issue(const char* function, const Call& call, ncclComm_t comm, cudaStream_t stream) {
   return guard_in_group(function, [&] {
     const auto member = find_member(comm);
@@ -30,14 +48,7 @@ ncclResult_t issue(const char* function, const Call& call, ncclComm_t comm, cuda
       throw Error(ErrorCode::unsupported,
                   "device streams are not supported by this version of Shunt; pass host buffers and a null stream");
     }
-    const DataType type = to_data_type(call.type);
-    submit(member, {.collective = call.collective,
-                    .input = call.input,
-                    .output = call.output,
-                    .count = call.count,
-                    .type = type,
-                    .reduction = member->reduction(call.op, type),
-                    .peer = call.peer});
+    submit(member, to_operation(*member, call));
   });
 }
 

@@ -40,8 +40,6 @@ void contribute(wire::Context& context, const Plan& staged, const Attributes& at
   }
 }
 
-bool is_unanimous(const wire::Context& agreed) { return agreed.greatest(kGreatestVote) == agreed.least(kLeastVote); }
-
 const PlannedRule* find_rule(const Plan& plan, Collective collective, std::uint64_t bytes,
                              const wire::Context& agreed) {
   for (const PlannedRule& planned : plan.table.rules) {

@@ -18,9 +18,6 @@ using Attributes = std::map<std::string, double, std::less<>>;
 /// Adds this rank's vote for the newest plan that it has staged, and its values of that plan's attributes.
 void contribute(wire::Context& context, const Plan& staged, const Attributes& attributes);
 
-/// Whether all ranks voted for the same plan.
-bool is_unanimous(const wire::Context& agreed);
-
 /// The first rule of `plan` that holds for a call, or null. `agreed` is the context of the call before.
 const PlannedRule* find_rule(const Plan& plan, Collective collective, std::uint64_t bytes, const wire::Context& agreed);
 

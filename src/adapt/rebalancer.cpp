@@ -158,6 +158,8 @@ std::optional<Rebalancer::Move> Rebalancer::worthwhile_move() const {
   }
   const bool is_idle = largest > kGainToLeave && estimate[move.lane] >= kClearGrowth * speeds_[move.lane];
   if (move.grows && (is_idle || at_full_speed(chosen))) return move;
+  // Where ranks run ahead of each other, a lane that finishes somewhat early proves nothing.
+  if (move.grows && !window_.in_step) return std::nullopt;
   const double gain = predict_time(speeds_, estimate) / predict_time(chosen, estimate);
   return gain >= (at_full_speed(speeds_) ? kGainToLeave : kGainToRefine) ? std::optional(move) : std::nullopt;
 }

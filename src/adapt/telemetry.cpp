@@ -32,15 +32,9 @@ double Measurement::stall(int lane) const {
 }
 
 void contribute(wire::Context& context, const Timing& timing) {
-  for (int lane = 0; lane < timing.lanes; ++lane) {
-    context.raise(kLatestFinish + lane, to_word(timing.finish[lane]));
-    if (timing.in_step) context.lower(kEarliestFinish + lane, to_word(timing.finish[lane]));
-  }
-  // The last rank to enter waited for nobody, so its call was the shortest.
-  if (timing.in_step) {
-    const Duration duration = *std::max_element(timing.finish.begin(), timing.finish.begin() + timing.lanes);
-    context.lower(kLeastDuration, to_word(duration));
-  }
+  std::array<std::uint64_t, wire::kMaxLanes> finish{};
+  std::ranges::transform(timing.finish, finish.begin(), to_word);
+  wire::add_timing(context, finish.data(), timing.lanes, timing.in_step);
   for (const Path& path : timing.choked) {
     context.raise(kChokedPath, (std::uint64_t{path.from} << 32) | path.to);
     context.raise(kClearedHosts, ~(bit_of(path.from) | bit_of(path.to)));

@@ -27,7 +27,7 @@ void refuse_if(bool asked, std::string_view what) {
 Duration to_timeout(const std::string& value) {
   const auto seconds = parse_number(value);
   if (!seconds || !(*seconds > 0 && *seconds <= 1e9)) {
-    fail(ErrorCode::invalid_argument, "expected a positive number of seconds");
+    fail(ErrorCode::invalid_argument, "expected a positive number of seconds, at most 1e9");
   }
   return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(*seconds));
 }

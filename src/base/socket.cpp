@@ -57,6 +57,9 @@ Descriptor listen_on(const Address& address) {
 }
 
 Descriptor accept_from(const Descriptor& listener) {
+  // With no descriptor free, accepting fails even if nobody is calling.
+  pollfd interest{listener.get(), POLLIN, 0};
+  if (poll(&interest, 1, 0) <= 0) return {};
   const int number = accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
   if (number < 0 && errno != EMFILE && errno != ENFILE && errno != ENOMEM) return {};
   return {number, "accept a connection"};
@@ -91,6 +94,8 @@ void keep_alive(const Descriptor& socket) {
   set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, 5);
   set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, 3);
   set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, 5);
+  // No probe is sent while data is unacknowledged.
+  set_option(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, 20000);
 }
 
 IoResult send_some(const Descriptor& socket, std::span<const std::byte> bytes, const Descriptor* attached) {

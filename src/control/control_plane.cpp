@@ -62,6 +62,14 @@ void ControlPlane::post_timed_out(std::uint64_t call, const std::string& text) {
 }
 void ControlPlane::post_refused(std::uint64_t call, const std::string& text) { post(pb::Post::REFUSED, call, text); }
 void ControlPlane::post_retried() { post(pb::Post::RETRIED, 0, {}); }
+void ControlPlane::post_silent(std::uint64_t call, const std::string& text) { post(pb::Post::SILENT, call, text); }
+
+void ControlPlane::notify(std::uint32_t peer, const std::string& refusal) {
+  pb::Message message;
+  message.mutable_notice()->set_peer(peer);
+  message.mutable_notice()->set_refusal(refusal);
+  enqueue([message](Dispatcher& dispatcher) { dispatcher.send(message); });
+}
 
 bool ControlPlane::run_tasks() {
   std::vector<Task> tasks;

@@ -38,6 +38,9 @@ class ControlPlane {
   void post_timed_out(std::uint64_t call, const std::string& text);
   void post_refused(std::uint64_t call, const std::string& text);
   void post_retried();
+  void post_silent(std::uint64_t call, const std::string& text);
+  /// For Observer::on_notice at `peer`.
+  void notify(std::uint32_t peer, const std::string& refusal);
 
  private:
   using Task = std::function<void(Dispatcher&)>;

@@ -26,6 +26,8 @@ class Observer {
   /// Collectives before `first_doomed` may still complete. It can come again with a lower number.
   virtual void on_failure(const Error& error, std::uint64_t first_doomed) = 0;
   virtual void on_departure(const Departure& departure) = 0;
+  /// A send or receive of `rank` with this one was refused or, if `refusal` is empty, made again.
+  virtual void on_notice(std::uint32_t rank, const std::string& refusal) = 0;
   virtual void on_connection() = 0;
 };
 

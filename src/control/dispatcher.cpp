@@ -72,6 +72,9 @@ void Dispatcher::route(const pb::Message& message, std::uint32_t from) {
   if (message.has_failure() && !on_failure(message.failure())) return;
   tree_.send_to_neighbours(message.SerializeAsString(), from);
   if (message.has_goodbye()) on_goodbye(message.sender(), message.goodbye());
+  if (message.has_notice() && message.notice().peer() == membership_.rank) {
+    observer_.on_notice(message.sender(), message.notice().refusal());
+  }
   plans_.on_message(message);
 }
 
@@ -96,6 +99,7 @@ void Dispatcher::on_post(std::uint32_t rank, const pb::Post& post) {
   if (post.kind() == pb::Post::TIMED_OUT) error = roll_call_.on_timed_out(post.call(), post.text());
   if (post.kind() == pb::Post::REFUSED) roll_call_.on_refused(rank, post.call(), post.text(), Clock::now());
   if (post.kind() == pb::Post::RETRIED) roll_call_.on_retried(rank);
+  if (post.kind() == pb::Post::SILENT) roll_call_.on_silent(rank, post.call(), post.text());
   if (error) announce_failure(*error, post.call());
 }
 

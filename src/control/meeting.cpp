@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <set>
 #include <thread>
 
 #include "base/fail.hpp"
@@ -40,7 +41,8 @@ Descriptor dial(const Venue& venue, Instant deadline) {
              error.what());
       }
       if (Clock::now() >= deadline) {
-        fail(ErrorCode::timed_out, "cannot reach rank 0 within SHUNT_TIMEOUT: {}", error.what());
+        fail(ErrorCode::timed_out, "cannot reach rank 0 within SHUNT_TIMEOUT, or its SHUNT_TOKEN is another: {}",
+             error.what());
       }
     }
     std::this_thread::sleep_for(pause);
@@ -93,6 +95,7 @@ void listen_on_rails(const Settings& settings, Joined& joined, pb::Member& membe
     joined.membership.rail_names.push_back(named ? rails[rail].name : fmt::format("rail{}", rail));
   }
   if (rails.empty()) joined.membership.rail_names = {"rail0"};
+  for (const std::string& name : joined.membership.rail_names) member.add_rail_names(name);
 }
 
 pb::Member start_listening(const Application& application, const Address& reached, Joined& joined) {
@@ -148,6 +151,49 @@ transport::Contact to_contact(const pb::Member& member, std::uint32_t host) {
   return contact;
 }
 
+/// The names of the rails that every member has, unless hosts name their interfaces differently.
+std::vector<std::string> common_rails(const pb::Roster& roster) {
+  std::vector<std::string> common(roster.members(0).rail_names().begin(), roster.members(0).rail_names().end());
+  std::set<std::string> all;
+  int most = 0;
+  for (const pb::Member& member : roster.members()) {
+    std::erase_if(common, [&](const std::string& name) { return std::ranges::count(member.rail_names(), name) == 0; });
+    all.insert(member.rail_names().begin(), member.rail_names().end());
+    most = std::max(most, member.rail_names_size());
+  }
+  return std::ssize(all) == most ? common : std::vector<std::string>{};
+}
+
+template <typename Item, typename Names>
+void keep_named(std::vector<Item>& items, const Names& names, const std::vector<std::string>& wanted) {
+  if (wanted.empty() || items.empty()) return;
+  std::vector<Item> kept;
+  kept.reserve(wanted.size());
+  for (const std::string& name : wanted) kept.push_back(items[std::ranges::find(names, name) - names.begin()]);
+  items = std::move(kept);
+}
+
+// A NIC that is down is not listed, so pairing rails by position alone would join different networks.
+void pair_rails(const pb::Roster& roster, const Application& application, Joined& joined) {
+  const std::vector<std::string> common = common_rails(roster);
+  Membership& membership = joined.membership;
+  const std::vector<std::string> own = membership.rail_names;
+  keep_named(membership.rail_names, own, common);
+  keep_named(joined.directory.rail_sources, own, common);
+  std::uint32_t poorest = 0;
+  for (int rank = 0; rank < roster.members_size(); ++rank) {
+    keep_named(joined.directory.contacts[rank].rails, roster.members(rank).rail_names(), common);
+    if (roster.members(rank).rail_names_size() < roster.members(static_cast<int>(poorest)).rail_names_size())
+      poorest = rank;
+  }
+  membership.rail_names.resize(joined.directory.contacts[poorest].rails.size());
+  membership.placement.rails = static_cast<std::uint32_t>(membership.rail_names.size());
+  if (membership.rail_names.size() == own.size()) return;
+  Log(application.settings.log_level, static_cast<int>(application.rank))
+      .warn(fmt::format("uses only {} of {}, since {} has fewer rails", join(membership.rail_names), join(own),
+                        membership.describe(poorest)));
+}
+
 void read_roster(const pb::Roster& roster, const Application& application, Joined& joined) {
   Membership& membership = joined.membership;
   transport::Directory& directory = joined.directory;
@@ -156,21 +202,15 @@ void read_roster(const pb::Roster& roster, const Application& application, Joine
   const std::string machine = machine_id();
   membership.ranks_on_this_machine = 0;
   std::map<std::string, std::uint32_t> hosts;
-  std::size_t fewest_rails = wire::kMaxRails;
   for (const pb::Member& member : roster.members()) {
     const auto [host, is_new] = hosts.try_emplace(member.host_id(), hosts.size());
     if (is_new) membership.host_names.push_back(member.host_name());
     membership.placement.host_of.push_back(host->second);
     membership.ranks_on_this_machine += member.host_id().starts_with(machine) ? 1 : 0;
     directory.contacts.push_back(to_contact(member, host->second));
-    fewest_rails = std::min(fewest_rails, directory.contacts.back().rails.size());
   }
-  membership.placement.rails = hosts.size() > 1 ? static_cast<std::uint32_t>(fewest_rails) : 1;
-  if (hosts.size() > 1 && membership.rail_names.size() > fewest_rails) {
-    Log(application.settings.log_level, static_cast<int>(application.rank))
-        .warn(fmt::format("uses only the first {} of {}, since some rank has no more rails", fewest_rails,
-                          join(membership.rail_names)));
-  }
+  membership.placement.rails = 1;
+  if (hosts.size() > 1) pair_rails(roster, application, joined);
 }
 
 }  // namespace

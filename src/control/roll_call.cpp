@@ -11,6 +11,7 @@ namespace shunt::control {
 namespace {
 
 constexpr auto kTimeToRetry = std::chrono::seconds(1);
+constexpr int kMostNamedLinks = 4;
 
 }  // namespace
 
@@ -33,14 +34,27 @@ std::optional<Error> RollCall::on_waiting(std::uint32_t rank, std::uint64_t call
 Error RollCall::on_timed_out(std::uint64_t call, std::string text) const {
   std::vector<int> absent;
   std::vector<int> behind;
+  std::vector<bool> unheard(ranks_);
+  int below_absent = 0;
   for (std::uint32_t rank = 0; rank < ranks_; ++rank) {
     const auto latest = latest_calls_.find(rank);
-    if (latest != latest_calls_.end() && latest->second >= call) continue;
-    (latest != latest_calls_.end() && latest->second + 1 == call ? behind : absent).push_back(static_cast<int>(rank));
+    // Posts travel up the tree, so an absent rank may silence those below it.
+    const bool cut_off = rank > 0 && (rank - 1) / 2 > 0 && unheard[(rank - 1) / 2];
+    unheard[rank] = latest == latest_calls_.end() || latest->second + 1 < call;
+    if (unheard[rank] && cut_off) {
+      ++below_absent;
+      continue;
+    }
+    if (unheard[rank] || latest->second < call) (unheard[rank] ? absent : behind).push_back(static_cast<int>(rank));
   }
   if (!absent.empty()) text += fmt::format("; no sign that {} entered the call", describe_ranks(absent));
+  if (below_absent > 0) text += fmt::format(", nor of {} more whose word would pass through them", below_absent);
   if (!behind.empty()) text += fmt::format("; {} last waited in the collective before", describe_ranks(behind));
   if (absent.empty() && behind.empty()) text += "; every rank is in the call, so a link is stuck";
+  int named_links = 0;
+  for (const auto& [rank, silence] : silences_) {
+    if (silence.first + 1 >= call && ++named_links <= kMostNamedLinks) text += "; " + silence.second;
+  }
   return {ErrorCode::timed_out, text};
 }
 

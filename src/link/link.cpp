@@ -31,6 +31,12 @@ bool Link::ready() const {
   });
 }
 
+void Link::retry() {
+  for (Multiplexer& multiplexer : multiplexers_) {
+    if (multiplexer.order().settled && multiplexer.order().error) multiplexer = connect(multiplexer.line());
+  }
+}
+
 void Link::renew() {
   for (Multiplexer& multiplexer : multiplexers_) {
     transport::Line line = multiplexer.line();

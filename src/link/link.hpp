@@ -26,6 +26,8 @@ class Link {
 
   /// Whether every connection is made. Throws if one cannot be.
   [[nodiscard]] bool ready() const;
+  /// Orders again the connections that could not be made.
+  void retry();
   /// Closes the connections and orders those of the next generation.
   void renew();
   /// The sum of Multiplexer::drain.

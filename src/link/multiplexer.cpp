@@ -116,6 +116,12 @@ void Multiplexer::absorb() {
   if (!connection_->ended(Direction::receive)) poller_->refused(*connection_, Direction::receive);
 }
 
+void Multiplexer::take_credits() {
+  if (connected() && head().empty() && !connection_->ended(Direction::receive)) {
+    poller_->refused(*connection_, Direction::receive);
+  }
+}
+
 void Multiplexer::release(int lane) {
   Queue& queue = queues_[lane];
   if (queue.set_aside.empty()) {
@@ -139,6 +145,8 @@ bool Multiplexer::return_credits(int lane) {
 }
 
 std::size_t Multiplexer::drain() { return connection_ != nullptr ? connection_->drain() : 0; }
+
+Duration Multiplexer::silence() const { return connection_ != nullptr ? connection_->silence() : Duration{}; }
 
 Duration Multiplexer::take_busy_time() {
   if (connection_ == nullptr) return {};

@@ -48,11 +48,14 @@ class Multiplexer {
 
   /// Sets aside all that has arrived, so that one lane's slices cannot keep the peer from sending another's.
   void absorb();
+  /// Likewise, but only for frames that hold nothing but credits.
+  void take_credits();
 
   /// Frees the buffers that the lane keeps for setting slices aside.
   void trim(int lane) { queues_[lane].spare.clear(); }
   /// As for transport::Connection.
   std::size_t drain();
+  [[nodiscard]] Duration silence() const;
   /// The growth of the connection's busy time since the last call.
   Duration take_busy_time();
 

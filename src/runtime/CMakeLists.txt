@@ -1,6 +1,6 @@
 shunt_layer(runtime
-  SOURCES arguments.cpp catalog.cpp collective_queue.cpp engine.cpp health.cpp monitor.cpp plan_store.cpp runtime.cpp
-          schedule_files.cpp schedule_tree.cpp sequencer.cpp startup.cpp ticket.cpp transfer_queues.cpp
+  SOURCES arguments.cpp catalog.cpp collective_queue.cpp engine.cpp health.cpp monitor.cpp plan_store.cpp refusals.cpp
+          runtime.cpp schedule_files.cpp schedule_tree.cpp sequencer.cpp startup.cpp ticket.cpp transfer_queues.cpp
   USES control exec)
 
 add_library(shunt SHARED communicator.cpp schedule.cpp)
@@ -9,7 +9,7 @@ target_link_libraries(shunt PRIVATE shunt_runtime)
 target_include_directories(shunt PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(shunt PUBLIC cxx_std_20)
-set_target_properties(shunt PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+set_target_properties(shunt PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
                                        LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 # A meeting's thread may outlive every handle, so the library must not be unloaded.
 target_link_options(shunt PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,nodelete)

@@ -128,8 +128,12 @@ void check_arguments(const Operation& operation, std::uint32_t rank, std::uint32
   if (collective == Collective::barrier) return;
   if (operation.type > DataType::float8_e5m2)
     refuse(operation, "{} is not a data type", static_cast<int>(operation.type));
-  if (exec::is_reducing(collective) && operation.reduction.op > ReduceOp::premul_sum) {
+  if (exec::reduces(collective) && operation.reduction.op > ReduceOp::premul_sum) {
     refuse(operation, "{} is not a reduction", static_cast<int>(operation.reduction.op));
+  }
+  const Reduction& reduction = operation.reduction;
+  if (exec::reduces(collective) && reduction.op == ReduceOp::premul_sum && reduction.factor_type != operation.type) {
+    refuse(operation, "the factor is not of the call's type, {}", name_of(operation.type));
   }
   const bool rooted = exec::is_rooted(collective);
   if ((rooted || exec::is_transfer(collective)) && static_cast<std::uint32_t>(operation.peer) >= ranks) {

@@ -14,8 +14,8 @@ namespace shunt::runtime {
 class CollectiveQueue {
  public:
   CollectiveQueue(std::uint32_t rank, Duration timeout, Sequencer& sequencer, const Health& health,
-                  control::ControlPlane& control)
-      : rank_(rank), timeout_(timeout), sequencer_(sequencer), health_(health), control_(control) {}
+                  control::ControlPlane& control, Log log)
+      : rank_(rank), timeout_(timeout), sequencer_(sequencer), health_(health), control_(control), log_(log) {}
 
   void add(Work work) { queue_.push_back(std::move(work)); }
   [[nodiscard]] bool empty() const { return queue_.empty(); }
@@ -26,6 +26,7 @@ class CollectiveQueue {
   void fail_all(const Error& error);
 
  private:
+  void look_for_silent_links(Instant now);
   [[nodiscard]] std::string describe_running() const;
   [[nodiscard]] std::string describe_timeout() const;
 
@@ -34,11 +35,13 @@ class CollectiveQueue {
   Sequencer& sequencer_;
   const Health& health_;
   control::ControlPlane& control_;
+  const Log log_;
 
   std::deque<Work> queue_;
   bool running_ = false;
   IdleTimer age_;
   IdleTimer idle_;
+  Instant next_look_at_links_;
   bool posted_waiting_ = false;
   bool posted_timeout_ = false;
 };

@@ -35,7 +35,7 @@ std::vector<int> members_of(const std::vector<Vote>& votes, int color) {
 
 const char* version() { return SHUNT_VERSION; }
 
-UniqueId UniqueId::create() { return {control::open_venue(Settings::read()).to_bytes()}; }
+UniqueId UniqueId::create(const Options& options) { return {control::open_venue(Settings::read(options)).to_bytes()}; }
 
 Request::Request(std::shared_ptr<runtime::Ticket> ticket) : ticket_(std::move(ticket)) {}
 
@@ -77,6 +77,7 @@ runtime::Runtime& Communicator::runtime() const {
 int Communicator::rank() const { return static_cast<int>(runtime().membership().rank); }
 int Communicator::size() const { return static_cast<int>(runtime().membership().size()); }
 
+void Communicator::check(const Operation& operation) { runtime().check({&operation, 1}); }
 void Communicator::run(const Operation& operation) { runtime().run({operation}); }
 void Communicator::run(const std::vector<Operation>& group) { runtime().run(group); }
 Request Communicator::start(const Operation& operation) { return Request(runtime().start({operation})); }

@@ -1,8 +1,8 @@
 #include "runtime/health.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+
+#include "base/fail.hpp"
 
 namespace shunt::runtime {
 namespace {
@@ -15,7 +15,7 @@ constexpr Duration kWaitForReason = 200ms;
 }  // namespace
 
 void Health::announce_change() {
-  troubled_ = true;
+  troubled_ = failure_ || !departures_.empty() || !refusals_.empty();
   changed_.notify_all();
   poller_.interrupt();
 }
@@ -41,6 +41,13 @@ void Health::on_departure(const control::Departure& departure) {
   announce_change();
 }
 
+void Health::on_notice(std::uint32_t rank, const std::string& refusal) {
+  const std::scoped_lock lock(mutex_);
+  refusals_.erase(rank);
+  if (!refusal.empty()) refusals_[rank] = {Clock::now() + kGrace, refusal};
+  announce_change();
+}
+
 std::optional<Error> Health::failure() const {
   if (!troubled_) return std::nullopt;
   const std::scoped_lock lock(mutex_);
@@ -61,11 +68,16 @@ void Health::check_collective(std::uint64_t number, Duration idle) const {
   if (deserted) throw has_left(*earliest_departure_);
 }
 
-void Health::check_transfer(std::uint32_t peer, Duration idle) const {
+void Health::check_transfer(std::uint32_t peer, Duration idle, bool connected) const {
   const std::scoped_lock lock(mutex_);
   if (failure_ && (halted_ || idle >= kGrace)) throw Error(*failure_);
+  if (idle < kGrace) return;
+  if (const auto refusal = refusals_.find(peer); refusal != refusals_.end() && Clock::now() >= refusal->second.first) {
+    fail(ErrorCode::invalid_usage, "rank {} waits for rank {}, whose call was refused: {}", membership_.rank, peer,
+         refusal->second.second);
+  }
   const auto departure = departures_.find(peer);
-  if (departure != departures_.end() && idle >= kGrace) throw has_left(departure->second);
+  if (departure != departures_.end() && !connected) throw has_left(departure->second);
 }
 
 Error Health::explain(const link::ConnectionLost& lost) const {

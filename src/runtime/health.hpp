@@ -23,6 +23,7 @@ class Health final : public control::Observer {
 
   void on_failure(const Error& error, std::uint64_t first_doomed) override;
   void on_departure(const control::Departure& departure) override;
+  void on_notice(std::uint32_t rank, const std::string& refusal) override;
   void on_connection() override { poller_.interrupt(); }
   /// A failure on this rank, which spares no call.
   void halt(const Error& error);
@@ -33,7 +34,8 @@ class Health final : public control::Observer {
 
   /// These throw if the operation cannot complete. `idle` is for how long it has made no progress.
   void check_collective(std::uint64_t number, Duration idle) const;
-  void check_transfer(std::uint32_t peer, Duration idle) const;
+  /// A peer that has left keeps a `connected` link open until all that it sent has arrived.
+  void check_transfer(std::uint32_t peer, Duration idle, bool connected) const;
 
   /// A connection often ends just before the control plane says why, so this waits a moment for the better reason.
   [[nodiscard]] Error explain(const link::ConnectionLost& lost) const;
@@ -54,6 +56,7 @@ class Health final : public control::Observer {
   std::uint64_t first_doomed_ = control::kNoneDoomed;
   bool halted_ = false;
   std::map<std::uint32_t, control::Departure> departures_;
+  std::map<std::uint32_t, std::pair<Instant, std::string>> refusals_;  ///< Of peers' transfers with this rank.
   std::optional<control::Departure> earliest_departure_;
 };
 

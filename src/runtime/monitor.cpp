@@ -10,6 +10,12 @@ namespace {
 /// Beyond this many layouts, what was learnt of the others is forgotten.
 constexpr std::size_t kMaxRebalancers = 32;
 
+std::size_t bytes_received(const Operation& operation) {
+  std::size_t count = 0;
+  for (const Extent& block : operation.output_blocks) count += block.count;
+  return count * size_of(operation.type);
+}
+
 }  // namespace
 
 void Monitor::record(const exec::Call& call, const exec::Executor& executor, const EntryPointer& entry,
@@ -18,12 +24,16 @@ void Monitor::record(const exec::Call& call, const exec::Executor& executor, con
   entry_ = entry;
   speeds_.clear();
   if (speeds != nullptr) speeds_ = *speeds;
-  bytes_ = bytes;
+  const bool uneven = call.operation->collective == Collective::all_to_all_v;
+  bytes_ = uneven ? wire::kTimedBytes : bytes;
+  counts_ = !uneven || bytes_received(*call.operation) >= wire::kTimedBytes;
   timing_.lanes = static_cast<int>(entry->shares.size());
   timing_.finish = executor.finish_times();
-  timing_.in_step = call.context_program == nullptr;
+  timing_.in_step = call.context_program == nullptr && !uneven;
   timing_.choked.clear();
   if (can_rebalance()) find_choked_paths(*call.program);
+  // A root is on every path, and would always be the suspect.
+  if (!timing_.in_step) timing_.choked.clear();
 }
 
 // A slow link starves the links after it, so they idle, while its own connection always has bytes under way.

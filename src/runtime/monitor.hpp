@@ -25,11 +25,12 @@ class Monitor {
               const adapt::Speeds* speeds, std::uint64_t bytes);
   /// Adds the timing that was recorded last, if any, to the context of the next call.
   void contribute(wire::Context& context) const {
-    if (pending_) adapt::contribute(context, timing_);
+    if (pending_ && counts_) adapt::contribute(context, timing_);
   }
   /// Takes the result of that call. If it has led to a proposal, returns how long that is worth waiting for.
   Duration on_agreed(const wire::Context& agreed) {
-    return std::exchange(pending_, false) ? judge(adapt::read_measurement(agreed, timing_.lanes)) : Duration{};
+    const bool measured = std::exchange(pending_, false) && agreed.has(wire::word::kLatestFinish);
+    return measured ? judge(adapt::read_measurement(agreed, timing_.lanes)) : Duration{};
   }
 
  private:
@@ -47,6 +48,7 @@ class Monitor {
   std::optional<int> blamed_rail_;
 
   bool pending_ = false;
+  bool counts_ = false;  ///< Ranks differ in the size of an uneven all-to-all, so only some may have a timing to give.
   adapt::Timing timing_;
   EntryPointer entry_;
   adapt::Speeds speeds_;

@@ -46,17 +46,19 @@ Runtime::Runtime(Startup startup)
       monitor_(membership_, board_, log_, make_proposer(settings_.adapt, control_)),
       sequencer_(make_job(membership_), settings_.adapt != AdaptMode::off, {catalog_, tree_, plans_, monitor_, board_},
                  log_),
-      collectives_(membership_.rank, settings_.timeout, sequencer_, health_, control_),
+      collectives_(membership_.rank, settings_.timeout, sequencer_, health_, control_, Log(settings_.log_level)),
       transfers_(membership_.rank, settings_.timeout, network_, health_),
-      engine_(collectives_, transfers_, poller_, health_, [this](const Error& error) {
-        if (error.code() != ErrorCode::aborted) control_.announce_failure(error, sequencer_.completed());
-      }) {
+      engine_(collectives_, transfers_, poller_, health_,
+              [this](const Error& error) {
+                if (error.code() != ErrorCode::aborted) control_.announce_failure(error, sequencer_.completed());
+              }),
+      refusals_(control_) {
   control_.start(membership_, settings_.timeout, health_, plans_);
 }
 
 Runtime::~Runtime() {
   engine_.wait_until_idle();
-  control_.stop({membership_.rank, sequencer_.completed(), refused_ ? refusal_ : ""});
+  control_.stop({membership_.rank, sequencer_.completed(), refusals_.of_last_collective()});
   linger();
 }
 
@@ -71,25 +73,20 @@ void Runtime::linger() {
   }
 }
 
-std::shared_ptr<Ticket> Runtime::accept(std::vector<Operation> group) {
-  const auto collectives = std::ranges::count_if(group, is_collective);
+void Runtime::check(std::span<const Operation> group) {
   try {
     for (const Operation& operation : group) check_arguments(operation, membership_.rank, membership_.size());
   } catch (const Error& error) {
-    if (collectives > 0) note_refusal(error.what());
+    refusals_.on_refused(group, issued_, error.what());
     throw;
   }
-  if (collectives > 0 && refused_ && refused_.exchange(false)) control_.post_retried();
-  issued_.fetch_add(collectives, std::memory_order_relaxed);
-  return std::make_shared<Ticket>(std::move(group));
 }
 
-// Other ranks may be waiting in the call that this one could not make.
-void Runtime::note_refusal(const std::string& text) {
-  const std::scoped_lock lock(refusal_mutex_);
-  refusal_ = text;
-  refused_ = true;
-  control_.post_refused(issued_, text);
+std::shared_ptr<Ticket> Runtime::accept(std::vector<Operation> group) {
+  check(group);
+  refusals_.on_accepted(group);
+  issued_.fetch_add(std::ranges::count_if(group, is_collective), std::memory_order_relaxed);
+  return std::make_shared<Ticket>(std::move(group));
 }
 
 std::shared_ptr<Ticket> Runtime::start(std::vector<Operation> group) {

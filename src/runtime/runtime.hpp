@@ -2,11 +2,12 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "runtime/engine.hpp"
+#include "runtime/refusals.hpp"
 #include "runtime/startup.hpp"
 
 namespace shunt::runtime {
@@ -22,6 +23,7 @@ class Runtime {
   /// True in a forked child, where the threads and connections are gone.
   [[nodiscard]] bool is_dead_copy() const { return forks_ != fork_count(); }
 
+  void check(std::span<const Operation> group);
   std::shared_ptr<Ticket> start(std::vector<Operation> group);
   void run(std::vector<Operation> group);
   void abort();
@@ -35,7 +37,6 @@ class Runtime {
 
  private:
   std::shared_ptr<Ticket> accept(std::vector<Operation> group);
-  void note_refusal(const std::string& text);
   void change_plan(adapt::Change change);
   void linger();
 
@@ -58,11 +59,9 @@ class Runtime {
   CollectiveQueue collectives_;
   TransferQueues transfers_;
   Engine engine_;
+  Refusals refusals_;
 
   std::atomic<std::uint64_t> issued_ = 0;  ///< Collectives.
-  std::atomic<bool> refused_ = false;      ///< The last collective was.
-  std::mutex refusal_mutex_;
-  std::string refusal_;
 };
 
 }  // namespace shunt::runtime

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <set>
 
 #include "adapt/plan.hpp"
@@ -41,6 +42,15 @@ void check_algorithm(const std::string& name, const std::vector<VerifiedPointer>
   fail(ErrorCode::invalid_argument, "SHUNT_ALGORITHM={}: expected one of {}", name, join({known.begin(), known.end()}));
 }
 
+void check_names(const std::vector<VerifiedPointer>& schedules) {
+  std::map<std::pair<Collective, std::string>, std::uint64_t> hashes;
+  for (const VerifiedPointer& loaded : schedules) {
+    const schedule::Model& model = loaded->model();
+    if (hashes.try_emplace({model.collective, model.name}, loaded->hash()).first->second == loaded->hash()) continue;
+    fail(ErrorCode::invalid_argument, "SHUNT_SCHEDULES holds two different schedules named '{}'", model.name);
+  }
+}
+
 }  // namespace
 
 VerifiedPointer load_schedule(const std::string& path) {
@@ -59,6 +69,7 @@ std::vector<VerifiedPointer> load_configured_schedules(const Settings& settings,
   }
   check_algorithm(settings.algorithm, schedules);
   std::erase_if(schedules, [&](const VerifiedPointer& loaded) { return loaded->model().ranks != ranks; });
+  check_names(schedules);
   return schedules;
 }
 

@@ -46,12 +46,18 @@ void ScheduleTree::bind(Node& node) {
           std::make_shared<link::Link>(network_, route.peer, transport::Purpose::collectives, generations_[route.peer]);
       known = links_.emplace(route.peer, std::move(made)).first;
     }
+    // A connection that could not be made has refused its plan, and nothing else holds its link.
+    if (known->second.use_count() == 1) known->second->retry();
     node.links.insert(*known);
     link::Multiplexer* multiplexer = &known->second->on_rail(route.rail);
     node.bound.routes.push_back(multiplexer);
     if (lanes[multiplexer].insert(route.lane).second && lanes[multiplexer].size() == 2) {
       node.bound.shared.push_back(multiplexer);
     }
+  }
+  for (const auto& [multiplexer, served] : lanes) {
+    if (served.size() == 1 && network_.switchboard.is_local(multiplexer->line().peer))
+      node.bound.local.push_back(multiplexer);
   }
 }
 

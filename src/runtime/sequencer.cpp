@@ -13,10 +13,6 @@ namespace {
 using Use = ScheduleTree::Use;
 using Shares = std::array<std::uint64_t, wire::kMaxLanes>;
 
-/// Smaller calls say more about latency than about a link's rate.
-constexpr std::uint64_t kTimedBytes = 256 << 10;
-/// In an untimed call, a lane with less than this to move costs more in messages than it saves.
-constexpr std::uint64_t kLeastLaneBytes = 8 << 10;
 constexpr std::size_t kKeptMigrations = 32;
 
 Shares weigh(const Entry& entry, const adapt::Speeds* speeds) {
@@ -28,7 +24,6 @@ Shares weigh(const Entry& entry, const adapt::Speeds* speeds) {
 }
 
 std::uint64_t sum_of(const Shares& shares) { return std::accumulate(shares.begin(), shares.end(), std::uint64_t{0}); }
-int largest_of(const Shares& shares) { return static_cast<int>(std::ranges::max_element(shares) - shares.begin()); }
 
 }  // namespace
 
@@ -48,7 +43,7 @@ void Sequencer::start(const Operation& operation) {
   bytes_ = larger_buffer_bytes(operation, job_.ranks);
   call_.operation = &operation;
   call_.number = completed();
-  call_.timed = adapts_ && bytes_ >= kTimedBytes;
+  call_.timed = adapts_ && (bytes_ >= wire::kTimedBytes || operation.collective == Collective::all_to_all_v);
   select(operation);
   call_.plan = entry_->verified->hash() + plan_->plan.epoch;
   set_shares(operation);
@@ -102,18 +97,13 @@ void Sequencer::set_shares(const Operation& operation) {
     return;
   }
   shares = weigh(*entry_, speeds_of(*entry_));
-  if (bytes_ >= kTimedBytes || operation.collective == Collective::all_to_all_v) return;
-  const int largest = largest_of(shares);
-  const std::uint64_t least = sum_of(shares) / std::max<std::uint64_t>(bytes_ / kLeastLaneBytes, 1);
-  for (int lane = 0; lane < wire::kMaxLanes; ++lane) {
-    if (lane != largest && shares[lane] < least) shares[lane] = 0;
-  }
+  if (operation.collective != Collective::all_to_all_v) wire::drop_small_lanes(shares.data(), wire::kMaxLanes, bytes_);
 }
 
 void Sequencer::add_context_round() {
   const Entry& barrier = *parts_.catalog.barrier();
   call_.context_program = &parts_.tree.use(*barrier.verified, 0, Use::always);
-  call_.context_program_lane = largest_of(weigh(barrier, speeds_of(barrier)));
+  call_.context_program_lane = wire::largest_share(weigh(barrier, speeds_of(barrier)).data(), wire::kMaxLanes);
 }
 
 void Sequencer::publish_choice() {
@@ -130,13 +120,12 @@ void Sequencer::publish_choice() {
 void Sequencer::finish() {
   completed_.add(1);
   if (!adapts_) return;
-  agreed_.clear();
-  agreed_.merge(executor_.context());
+  agreed_.assign(executor_.context());
   const Duration patience = parts_.monitor.on_agreed(agreed_);
   if (patience > Duration{}) plan_due_ = Clock::now() + patience;
   if (call_.timed) parts_.monitor.record(call_, executor_, entry_, speeds_of(*entry_), bytes_);
   if (migration_) retire_old_plan();
-  if (ballot_.plan != plan_ && adapt::is_unanimous(agreed_)) switch_plan();
+  if (ballot_.plan != plan_ && agreed_.is_unanimous()) switch_plan();
 }
 
 void Sequencer::switch_plan() {

@@ -58,7 +58,7 @@ void TransferQueues::watch(Instant now) {
       if (queue->waiting.empty()) continue;
       const Operation& operation = *queue->waiting.front().operation;
       const Duration idle = queue->idle.read(now);
-      if (health_.troubled()) health_.check_transfer(operation.peer, idle);
+      if (health_.troubled()) health_.check_transfer(operation.peer, idle, peer->link && peer->link->ready());
       if (idle < timeout_) continue;
       fail(ErrorCode::timed_out,
            "rank {}'s {} of {} x {} made no progress for {:g} s (SHUNT_TIMEOUT): it waits for rank {}", rank_,

@@ -49,6 +49,8 @@ class Connection {
   virtual std::size_t drain() = 0;
   /// For how long in all the network has held undelivered bytes of this end. Zero if the transport cannot tell.
   [[nodiscard]] virtual Duration busy_time() const = 0;
+  /// For how long the network has lost all that this end sent and resent. A peer that does not read is not silent.
+  [[nodiscard]] virtual Duration silence() const = 0;
 };
 
 }  // namespace shunt::transport

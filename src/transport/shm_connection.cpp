@@ -110,6 +110,7 @@ class ShmConnection final : public Connection {
 
   std::size_t drain() override { return 0; }
   [[nodiscard]] Duration busy_time() const override { return {}; }
+  [[nodiscard]] Duration silence() const override { return {}; }
 
  private:
   bool has_room() {

@@ -22,6 +22,8 @@ static_assert(sizeof(Length) == wire::kFramePrefix);
 /// How far a read goes past the frame in hand. Small frames then share a system call, and little has to be moved to
 /// make room for a large one.
 constexpr std::size_t kLookAhead = 4096;
+/// After an idle spell the last acknowledgement is old on any connection.
+constexpr int kRetriesOfSilence = 3;
 
 std::string describe_end(const IoResult& result) {
   return result.error == 0 ? "the peer closed it" : std::generic_category().message(result.error);
@@ -87,14 +89,25 @@ class StreamConnection final : public Connection {
   }
 
   [[nodiscard]] Duration busy_time() const override {
-    tcp_info info{};
-    socklen_t size = sizeof info;
-    if (!is_tcp_ || getsockopt(socket_.get(), IPPROTO_TCP, TCP_INFO, &info, &size) != 0) return {};
+    const tcp_info info = read_info();
     // Time spent waiting for the receiver to read is not the network's doing.
     return std::chrono::microseconds(info.tcpi_busy_time - std::min(info.tcpi_busy_time, info.tcpi_rwnd_limited));
   }
 
+  [[nodiscard]] Duration silence() const override {
+    const tcp_info info = read_info();
+    return std::chrono::milliseconds(info.tcpi_retransmits >= kRetriesOfSilence ? info.tcpi_last_ack_recv : 0);
+  }
+
  private:
+  /// All zeros for a Unix socket.
+  [[nodiscard]] tcp_info read_info() const {
+    tcp_info info{};
+    socklen_t size = sizeof info;
+    if (is_tcp_) getsockopt(socket_.get(), IPPROTO_TCP, TCP_INFO, &info, &size);
+    return info;
+  }
+
   /// The size of the next frame with its length, or of the length alone while that is incomplete.
   [[nodiscard]] std::size_t next_size() const {
     Length length = 0;

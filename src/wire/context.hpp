@@ -46,6 +46,15 @@ class Context {
     for_each(other.mask_, [&](int index) { raise(index, other.words_[index]); });
   }
 
+  /// Copies only the words that are set.
+  constexpr void assign(const Context& other) {
+    mask_ = other.mask_;
+    for_each(other.mask_, [&](int index) { words_[index] = other.words_[index]; });
+  }
+
+  /// Whether all ranks voted for the same plan.
+  [[nodiscard]] constexpr bool is_unanimous() const { return greatest(word::kGreatestVote) == least(word::kLeastVote); }
+
   /// Calls `visit` with the index of each word in `mask`, in the order in which they travel.
   template <typename Visitor>
   static constexpr void for_each(std::uint64_t mask, Visitor visit) {
@@ -56,5 +65,17 @@ class Context {
   std::uint64_t mask_ = 0;
   std::uint64_t words_[64]{};  // NOLINT(modernize-avoid-c-arrays): device code shares this header.
 };
+
+/// Adds when each lane of a call finished, in nanoseconds since this rank entered it. `in_step` tells that every lane
+/// of every rank had to wait for the last rank to enter, which then waited for nobody and had the shortest call.
+constexpr void add_timing(Context& context, const std::uint64_t* finish, int lanes, bool in_step) {
+  std::uint64_t duration = 0;
+  for (int lane = 0; lane < lanes; ++lane) {
+    context.raise(word::kLatestFinish + lane, finish[lane]);
+    if (in_step) context.lower(word::kEarliestFinish + lane, finish[lane]);
+    duration = finish[lane] > duration ? finish[lane] : duration;
+  }
+  if (in_step && lanes > 0) context.lower(word::kLeastDuration, duration);
+}
 
 }  // namespace shunt::wire

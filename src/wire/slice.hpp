@@ -14,7 +14,9 @@ inline constexpr std::uint32_t kProtocolVersion = 1;
 
 /// The queue of the header-only round that runs beside a rooted collective.
 inline constexpr int kContextLane = kMaxLanes;
-inline constexpr int kQueues = kMaxLanes + 1;
+/// The queue of sends and receives, on links that they share with collectives.
+inline constexpr int kTransferLane = kMaxLanes + 1;
+inline constexpr int kQueues = kMaxLanes + 2;
 
 /// What the ranks of one call must agree on.
 struct Signature {

@@ -122,8 +122,8 @@ class Cluster {
       epochs.push_back(rank.vote->epoch);
     }
     for (Rank& rank : ranks_) rank.vote.reset();
-    EXPECT_EQ(is_unanimous(agreed), std::ranges::min(epochs) == std::ranges::max(epochs));
-    if (!is_unanimous(agreed)) return;
+    EXPECT_EQ(agreed.is_unanimous(), std::ranges::min(epochs) == std::ranges::max(epochs));
+    if (!agreed.is_unanimous()) return;
     EXPECT_GE(epochs[0], in_force_);
     EXPECT_EQ(std::ranges::count(refused_, epochs[0]), 0);
     switches += std::exchange(in_force_, epochs[0]) != epochs[0] ? 1 : 0;

@@ -32,6 +32,7 @@ TEST(BadArguments, AreRefusedByNameAndChangeNothing) {
         {all_reduce(data.data(), data.data(), SIZE_MAX / 2, kInt), "more than a buffer can hold"},
         {all_reduce(data.data(), data.data(), 4, DataType{99}), "99 is not a data type"},
         {all_reduce(data.data(), data.data(), 4, kInt, ReduceOp{9}), "9 is not a reduction"},
+        {all_reduce(data.data(), data.data(), 4, kInt, premul_sum(data.data(), DataType::float32)), "factor is not"},
         {broadcast(data.data(), data.data(), 4, kInt, 2), "the root is 2"},
         {send(data.data(), 4, kInt, -1), "the peer is -1"},
         {all_to_all_v(data.data(), {{0, 1}}, &data[8], {{0, 1}}, kInt), "1 input blocks"},
@@ -51,6 +52,17 @@ TEST(BadArguments, OnOneRankReachTheRanksThatWaitForIt) {
     EXPECT_THAT(running(communicator, all_reduce(culprit ? nullptr : &value, &value, 1, kInt)),
                 throws_error(culprit ? invalid_argument : invalid_usage, "the input buffer is null"));
     all_failed.arrive_and_wait();
+  });
+}
+
+TEST(BadArguments, OfASendReachItsReceiver) {
+  std::latch both_failed(2);
+  run_job({.ranks = 2}, [&](Communicator& communicator) {
+    int value = 0;
+    const bool culprit = communicator.rank() == 1;
+    EXPECT_THAT(running(communicator, culprit ? send(nullptr, 1, kInt, 0) : receive(&value, 1, kInt, 1)),
+                throws_error(culprit ? invalid_argument : invalid_usage, "the input buffer is null"));
+    both_failed.arrive_and_wait();
   });
 }
 

@@ -119,6 +119,19 @@ TEST(Rules, OnAttributesThatDifferSelectOneScheduleEverywhere) {
   });
 }
 
+// The first leaves shared memory full of credits, and the second's sends must not need their receivers.
+TEST(Rules, CanAlternateManyLanesWithAnExchangeInPlace) {
+  run_job({.ranks = 3}, [](Communicator& communicator) {
+    communicator.admit(Schedule::builtin("ring", kAllReduce, {.ranks = 3, .rails = 16}));
+    communicator.set_rules({{.schedule = "ring", .min_bytes = 1000}, {.schedule = "trivance_latency"}});
+    std::vector<int> data(32768);
+    for (int call = 0; call < 4000; ++call) {
+      communicator.run(all_reduce(data.data(), data.data(), call % 2 == 0 ? data.size() : 16, DataType::int32));
+    }
+    EXPECT_EQ(communicator.status().schedule, "trivance_latency");
+  });
+}
+
 std::uint64_t slices_of_all_reduces(JobShape shape, const std::string& mode) {
   shape.options["SHUNT_ADAPT"] = mode;
   std::atomic<std::uint64_t> slices = 0;

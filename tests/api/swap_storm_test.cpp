@@ -30,7 +30,7 @@ void keep_swapping(Communicator& communicator, const std::stop_token& stop) {
   std::mt19937_64 random(test_seed() + 100 + communicator.rank());
   const std::vector<std::string> algorithms = Schedule::algorithms(Collective::all_reduce);
   while (!stop.stop_requested()) {
-    std::string name = algorithms[random() % algorithms.size()];
+    const std::string& name = algorithms[random() % algorithms.size()];
     if (name == "direct") {
       Shape shape{.ranks = communicator.size(), .rails = 2};
       for (int rank = 0; rank < shape.ranks; ++rank) shape.owner_shares.push_back(1 + random() % 1000);

@@ -29,7 +29,7 @@ TEST_F(NcclRefusals, BadArgumentsLeaveTheCommunicatorWorking) {
   for (const int bad : {-1, 12, 256}) {
     EXPECT_TRUE(fails(reduce(world_[0], static_cast<ncclDataType_t>(bad)), ncclInvalidArgument, "not a data type"));
     EXPECT_TRUE(fails(reduce(world_[0], ncclInt, static_cast<ncclRedOp_t>(bad)), ncclInvalidArgument, "not an op"));
-    EXPECT_TRUE(fails(reduce(world_[0], ncclInt, ncclSum, bad), ncclInvalidArgument, "no rank"));
+    EXPECT_TRUE(fails(reduce(world_[0], ncclInt, ncclSum, bad), ncclInvalidArgument, "the root is"));
   }
   EXPECT_TRUE(fails(ncclBcast(nullptr, 1, ncclInt, 0, world_[0], nullptr), ncclInvalidArgument, "null"));
   EXPECT_TRUE(fails(ncclCommCount(world_[0], nullptr), ncclInvalidArgument, "null"));
@@ -106,11 +106,16 @@ TEST_F(NcclRefusals, OneRefusedCallKeepsItsWholeGroupFromStarting) {
 }
 
 TEST_F(NcclRefusals, ABadBufferOnOneRankOfAGroupDoesNotLeaveTheOtherWaiting) {
-  const ncclResult_t result = world_.in_group([&](int rank, ncclComm_t comm) {
-    return ncclAllReduce(&value_, rank == 0 ? &value_ : nullptr, 1, ncclInt, ncclSum, comm, nullptr);
-  });
-  EXPECT_TRUE(fails(result, ncclInvalidArgument, "null"));
-  EXPECT_NE(state_of(world_[0]), ncclSuccess);
+  ASSERT_TRUE(ok(ncclGroupStart()));
+  EXPECT_TRUE(ok(ncclAllReduce(&value_, &value_, 1, ncclInt, ncclSum, world_[0], nullptr)));
+  EXPECT_EQ(ncclAllReduce(&value_, nullptr, 1, ncclInt, ncclSum, world_[1], nullptr), ncclInvalidArgument);
+  EXPECT_TRUE(fails(ncclGroupEnd(), ncclInvalidArgument, "null"));
+  EXPECT_EQ(state_of(world_[0]), ncclSuccess);
+}
+
+TEST_F(NcclRefusals, ReachARankThatWaitsForTheCall) {
+  EXPECT_EQ(reduce(world_[1], ncclNumTypes), ncclInvalidArgument);
+  EXPECT_TRUE(fails(reduce(world_[0]), ncclInvalidUsage, "not a data type"));
 }
 
 TEST_F(NcclRefusals, CallsThatDifferFailEverywhereAndAWatchdogLearnsWhy) {

@@ -11,7 +11,7 @@ void Arithmetic::start(const Operation& operation, std::uint32_t ranks) {
   operation_ = &operation;
   scales_input_ = false;
   output_divisor_ = 1;
-  if (!is_reducing(operation.collective)) return;
+  if (!reduces(operation.collective)) return;
   const ReduceOp op = operation.reduction.op;
   element_shift_ = std::countr_zero(size_of(operation.type));
   combine_ = kernels::combine_kernel(operation.type, op);

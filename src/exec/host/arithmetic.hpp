@@ -18,7 +18,7 @@ struct Operand {
 /// The copies and reductions of one call. Sizes are in bytes, and at most those of a slice.
 ///
 /// An average divides the sum. For floating-point data a power of two of the divisor is taken out of each contribution
-/// first, which rounds nothing and keeps the sum from overflowing.
+/// first, which keeps the sum from overflowing, and rounds only what becomes subnormal.
 class Arithmetic {
  public:
   void start(const Operation& operation, std::uint32_t ranks);

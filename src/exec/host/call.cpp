@@ -11,7 +11,7 @@ wire::Signature signature_of(const Operation& operation) {
   signature.type = static_cast<std::uint8_t>(operation.type);
   if (collective != Collective::all_to_all_v) signature.count = operation.count;
   if (is_rooted(collective)) signature.root = static_cast<std::uint32_t>(operation.peer);
-  if (is_reducing(collective)) signature.op = static_cast<std::uint16_t>(operation.reduction.op);
+  if (reduces(collective)) signature.op = static_cast<std::uint16_t>(operation.reduction.op);
   return signature;
 }
 
@@ -25,7 +25,7 @@ std::string describe(const wire::Signature& signature) {
   if (collective == Collective::barrier) return "barrier";
   if (collective == Collective::all_to_all_v) return fmt::format("all_to_all_v({})", name_of(type));
   std::string text = fmt::format("{}({} x {}", name_of(collective), signature.count, name_of(type));
-  if (is_reducing(collective)) text += fmt::format(", {}", name_of(static_cast<ReduceOp>(signature.op)));
+  if (reduces(collective)) text += fmt::format(", {}", name_of(static_cast<ReduceOp>(signature.op)));
   if (is_rooted(collective)) text += fmt::format(", root {}", signature.root);
   return text + ")";
 }

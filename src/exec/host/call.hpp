@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "link/multiplexer.hpp"
+#include "schedule/collective.hpp"
 #include "schedule/lower.hpp"
 #include "shunt/operation.hpp"
 #include "wire/slice.hpp"
@@ -17,6 +18,7 @@ struct BoundProgram {
   schedule::Program program;
   std::vector<link::Multiplexer*> routes;
   std::vector<link::Multiplexer*> shared;  ///< Those that serve several lanes.
+  std::vector<link::Multiplexer*> local;   ///< The others that use shared memory.
 };
 
 /// One collective, ready to run. Everything but the operation's buffers is the same on all ranks.
@@ -37,15 +39,8 @@ constexpr bool is_transfer(Collective collective) {
   return collective == Collective::send || collective == Collective::receive;
 }
 
-constexpr bool is_rooted(Collective collective) {
-  return collective == Collective::broadcast || collective == Collective::reduce || collective == Collective::gather ||
-         collective == Collective::scatter;
-}
-
-constexpr bool is_reducing(Collective collective) {
-  return collective == Collective::all_reduce || collective == Collective::reduce_scatter ||
-         collective == Collective::reduce;
-}
+using schedule::is_rooted;
+using schedule::reduces;
 
 /// Leaves out the fields that the kind of operation does not use. A receive has the signature of its send.
 wire::Signature signature_of(const Operation& operation);

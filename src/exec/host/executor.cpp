@@ -38,11 +38,13 @@ const std::byte* Executor::preserve_input(const Operation& operation) {
 
 void Executor::start_lanes(const Call& call) {
   const auto shares = std::span(call.shares).first(call.program->program.lanes.size());
-  Portion portion{.total = std::accumulate(shares.begin(), shares.end(), std::uint64_t{0})};
+  const std::uint64_t total = std::accumulate(shares.begin(), shares.end(), std::uint64_t{0});
+  unsigned __int128 sum = 0;
+  Portion portion{0, 0};
   for (int lane = 0; lane < std::ssize(shares); ++lane) {
-    portion.begin = portion.end;
-    portion.end += shares[lane];
     if (shares[lane] == 0) continue;
+    sum += shares[lane];
+    portion = {portion.end, sum == total ? wire::kWhole : static_cast<std::uint32_t>(sum * wire::kWhole / total)};
     lanes_[lane].start(state_, *call.program, lane, lane, portion);
     running_.push_back(&lanes_[lane]);
   }
@@ -71,7 +73,9 @@ bool Executor::progress() {
 }
 
 // An eager send counts on room in its lane's queue. Where lanes share a connection, only the receiver can make it.
+// Shared memory has so few slots that the credits of an earlier call can fill them too.
 void Executor::absorb() {
+  for (link::Multiplexer* multiplexer : program_->local) multiplexer->take_credits();
   for (link::Multiplexer* multiplexer : program_->shared) multiplexer->absorb();
   if (context_program_ == nullptr || lanes_[wire::kContextLane].done()) return;
   for (link::Multiplexer* multiplexer : context_program_->routes) multiplexer->absorb();
@@ -79,7 +83,7 @@ void Executor::absorb() {
 
 void Executor::finish_output() {
   const Operation& operation = *state_.operation;
-  if (!is_reducing(operation.collective)) return;
+  if (!reduces(operation.collective)) return;
   if (operation.collective == Collective::reduce && operation.peer != static_cast<int>(state_.job.rank)) return;
   state_.arithmetic.finish(static_cast<std::byte*>(operation.output), operation.count * size_of(operation.type));
 }

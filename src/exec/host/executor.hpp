@@ -23,6 +23,7 @@ class Executor {
 
   /// When each lane of a timed call finished, since the call started.
   [[nodiscard]] const std::array<Duration, wire::kMaxLanes>& finish_times() const { return finish_times_; }
+  [[nodiscard]] const std::vector<link::Multiplexer*>& routes() const { return program_->routes; }
   /// The connections that the call is waiting for.
   [[nodiscard]] std::vector<transport::Line> awaited() const;
 

@@ -3,37 +3,9 @@
 namespace shunt::exec {
 namespace {
 
-using wire::kCacheLine;
-
-/// Bounds the bytes that one round of a lane moves, and with them its scratch memory, for schedules of many flows.
+/// For wire::part_limit.
 constexpr std::size_t kRoundBytes = std::size_t{2} << 20;
 constexpr std::size_t kSmallestPart = std::size_t{2} << 10;
-
-std::size_t scale(std::size_t size, std::uint64_t numerator, std::uint64_t denominator) {
-  return static_cast<std::size_t>(static_cast<unsigned __int128>(size) * numerator / denominator);
-}
-
-std::size_t cut(std::size_t size, std::uint64_t numerator, std::uint64_t denominator) {
-  if (numerator == 0) return 0;
-  return numerator == denominator ? size : scale(size, numerator, denominator) / kCacheLine * kCacheLine;
-}
-
-std::size_t divide_up(std::size_t size, std::size_t divisor) { return (size + divisor - 1) / divisor; }
-
-struct Stretch {
-  std::size_t offset;
-  std::size_t size;
-};
-
-Stretch portion_of(std::size_t block_size, const Portion& portion) {
-  const std::size_t begin = cut(block_size, portion.begin, portion.total);
-  return {begin, cut(block_size, portion.end, portion.total) - begin};
-}
-
-Stretch piece_of(const Stretch& lane, const wire::Piece& piece) {
-  const std::size_t begin = cut(lane.size, piece.begin, wire::kWhole);
-  return {lane.offset + begin, cut(lane.size, piece.end, wire::kWhole) - begin};
-}
 
 }  // namespace
 
@@ -61,18 +33,16 @@ void LaneLayout::assign(const Job& job, const Operation& operation, const std::b
   place_scratch(std::span(program.scratch).subspan(lane.scratch.begin, lane.scratch.count), job.lag);
 }
 
-// Every piece is spread over all rounds, so that flows of unequal size keep their proportions on a shared link.
 void LaneLayout::place_even(const Operation& operation, std::span<const wire::Piece> pieces, const wire::Lane& lane,
                             const Portion& portion, std::size_t slice) {
   const bool has_data = operation.collective != Collective::barrier;
   const std::size_t block_size = has_data ? operation.count * size_of(operation.type) : 0;
-  const Stretch whole = portion_of(block_size, portion);
-  const std::size_t part = std::clamp(kRoundBytes / std::max(lane.flow_count, 1U), kSmallestPart, slice);
-  rounds_ = std::max<std::size_t>(divide_up(scale(whole.size, lane.largest_piece, wire::kWhole), part), 1);
+  const wire::Stretch whole = wire::cut({0, block_size}, portion.begin, portion.end);
+  rounds_ = wire::count_rounds(lane, whole.size, wire::part_limit(lane, kRoundBytes, kSmallestPart, slice));
   for (const wire::Piece& piece : pieces) {
-    const auto [offset, size] = piece_of(whole, piece);
+    const auto [offset, size] = wire::cut(whole, piece.begin, piece.end);
     pieces_.push_back({piece.input_block * block_size + offset, piece.output_block * block_size + offset, size,
-                       divide_up(size, rounds_ * kCacheLine) * kCacheLine});
+                       wire::part_of(size, rounds_)});
   }
 }
 
@@ -85,9 +55,10 @@ void LaneLayout::place_uneven(const Job& job, const Operation& operation, std::s
     const Extent& sent = operation.input_blocks[piece.input_block];
     const Extent& received = operation.output_blocks[piece.output_block];
     const std::size_t count = piece.output_block == job.rank ? sent.count : received.count;
-    const auto [offset, size] = piece_of(portion_of(count * element, portion), piece);
+    const auto [offset, size] =
+        wire::cut(wire::cut({0, count * element}, portion.begin, portion.end), piece.begin, piece.end);
     pieces_.push_back({sent.offset * element + offset, received.offset * element + offset, size, job.slice});
-    rounds_ = std::max<std::uint64_t>(rounds_, divide_up(size, job.slice));
+    rounds_ = std::max<std::uint64_t>(rounds_, wire::divide_up(size, job.slice));
   }
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "exec/call.hpp"
+#include "wire/cuts.hpp"
 
 namespace shunt::exec {
 
@@ -28,15 +29,9 @@ class Arena {
   std::size_t size_ = 0;
 };
 
-/// A lane's part of every block: from `begin` to `end`, out of `total`.
-struct Portion {
-  std::uint64_t begin = 0;
-  std::uint64_t end = 0;
-  std::uint64_t total = 1;
-};
+using wire::Portion;
 
-/// Where the pieces of one lane lie in one call's buffers, and how they are cut into rounds. Cuts fall on multiples of
-/// a cache line from the start of a block, so never inside an element.
+/// Where the pieces of one lane lie in one call's buffers, and how they are cut into rounds.
 class LaneLayout {
  public:
   /// `input` stands in for the operation's.
@@ -47,8 +42,7 @@ class LaneLayout {
 
   /// How many bytes of a piece belong to a round.
   [[nodiscard]] std::size_t size(std::uint32_t piece, std::uint64_t round) const {
-    const Placed& placed = pieces_[piece];
-    return std::min(placed.part, placed.size - std::min<std::size_t>(placed.size, round * placed.part));
+    return wire::round_size(pieces_[piece].size, pieces_[piece].part, round);
   }
 
   /// Only for a round that has bytes.
