@@ -39,7 +39,7 @@ struct Status {
   std::uint64_t collectives = 0;      ///< Completed so far.
   std::uint64_t epoch = 0;            ///< Of the plan in force; 0 is the first.
   std::string schedule;               ///< The name of the schedule that the latest collective ran.
-  std::vector<double> shares;         ///< The fraction of the buffer that each lane of that schedule has.
+  std::vector<double> shares;         ///< The fraction of the buffer that each lane of that schedule now has.
   std::vector<double> stall_seconds;  ///< How long each lane held up the latest measured call, agreed by all ranks.
   std::optional<Blame> blame;
 

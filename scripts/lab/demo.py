@@ -16,7 +16,7 @@ TITLES = ("Shunt", "Shunt with SHUNT_ADAPT=off")
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/demo", description=__doc__)
     parser.add_argument("--relays", action="store_true", help="use relays even where namespaces are allowed")
-    parser.add_argument("--seconds", type=options.whole(5, 3600), default=42, help="how long to run (default: 42)")
+    parser.add_argument("--seconds", type=options.whole(5, 3600), default=55, help="how long to run (default: 55)")
     return parser.parse_args()
 
 
@@ -44,9 +44,11 @@ def chart(scenario: Scenario, fault: Fault, records: tuple[Record, Record]) -> N
 
 
 def summarise(scenario: Scenario, records: tuple[Record, Record]) -> None:
+    swaps = (call.end for call in records[0].between(records[0].cut, records[0].restore) if call.swaps)
+    adapted_at = next(swaps, 0)
     phases = {
         "healthy": [record.between(0, record.cut) for record in records],
-        "slow NIC": [record.between(record.cut, record.restore) for record in records],
+        "slow NIC": [record.between(max(record.cut, adapted_at), record.restore) for record in records],
         "restored": [record.between(record.restore) for record in records],
     }
     print(display.paint(f"\n{'median':>8}", display.BOLD))
@@ -57,7 +59,8 @@ def summarise(scenario: Scenario, records: tuple[Record, Record]) -> None:
         display.print_row(name, cells)
     if all(phases["slow NIC"]):
         adapted, fixed = (trial.median_seconds(calls, "with the slow NIC") for calls in phases["slow NIC"])
-        print(f"\nWith the slow NIC, adapting was {fixed / adapted:.1f}x as fast as not adapting.")
+        since = ", from the swap on" if adapted_at else ""
+        print(f"\nWith the slow NIC{since}, adapting was {fixed / adapted:.1f}x as fast as not adapting.")
     print(f"The links allow {scenario.bound():.2f} s a call, or {scenario.bound(True):.2f} s with the slow NIC.")
     print("Every result was checked on every rank, and was right.")
 
@@ -66,7 +69,7 @@ def main() -> None:
     arguments = parse_arguments()
     seconds = arguments.seconds
     cluster = Cluster(relays=arguments.relays or needs_relays())
-    fault = Fault(host=2, rail=1, fraction=0.1, cut_at=seconds * 0.15, restore_at=seconds * 0.6)
+    fault = Fault(host=2, rail=1, fraction=0.1, cut_at=seconds * 0.08, restore_at=seconds * 0.78)
     scenario = Scenario(cluster, seconds=seconds, fault=fault)
     print(f"{options.size_text(scenario.size)} float all-reduces on two emulated clusters, side by side, each of")
     print(f"{cluster}.\n", flush=True)

@@ -134,7 +134,7 @@ void Sequencer::switch_plan() {
   parts_.plans.on_switch(plan.epoch);
   Migration& migration = migration_.emplace(Migration{plan.epoch, completed(), plan.reason});
   parts_.tree.migrate(plan_->programs, plan.table, migration);
-  choice_changed_ = true;
+  publish_choice();
   parts_.board.update([&](Status& status) {
     status.epoch = plan.epoch;
     ++status.migration_count;

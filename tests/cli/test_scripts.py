@@ -18,7 +18,7 @@ class ScriptsTest(CommandTest):
         return json.loads(self.finish(self.start([SCRIPTS / "bench", *flags.split(), "--json"]))[0])
 
     def assert_demo_adapts(self, *flags):
-        output, _ = self.finish(self.start([SCRIPTS / "demo", "--seconds=30", *flags]))
+        output, _ = self.finish(self.start([SCRIPTS / "demo", *flags]))
         self.assertRegex(output, r"(?s)fault .*swap .*repair .*was right")
         self.assertRegex(output, r"blame  \S+ rail1|blame .*127\.")
         return output
