@@ -1,0 +1,6 @@
+include(Ptx.cmake)
+if(NOT SHUNT_CLANG)
+  message(STATUS "No clang++-19: skipping the CUDA emulator")
+  return()
+endif()
+add_subdirectory(src)
