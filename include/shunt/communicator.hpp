@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "shunt/device.hpp"
 #include "shunt/error.hpp"
 #include "shunt/operation.hpp"
 #include "shunt/rule.hpp"
@@ -79,6 +80,16 @@ class SHUNT_API Communicator {
   /// Returns at once; a background thread does the work.
   [[nodiscard]] Request start(const Operation& operation);
   [[nodiscard]] Request start(const std::vector<Operation>& group);
+
+  /// The CUDA device that SHUNT_DEVICE chose. Empty unless every rank has one.
+  [[nodiscard]] std::optional<int> device() const;
+  /// Enqueues the operation on a stream of that device, which a graph may be capturing, and returns. A failure ends the
+  /// kernel and shows in `error`. Enqueued collectives have an order of their own, apart from those that are run or
+  /// started, and all ranks must issue a call in the same one of the two ways.
+  void enqueue(const Operation& operation, Stream stream);
+  /// The group runs after the earlier work of all the streams and before their later work: first its collectives in
+  /// order, then its sends and receives together.
+  void enqueue(const std::vector<Operation>& group, const std::vector<Stream>& streams);
 
   /// A collective. Ranks of one colour form a new communicator, ordered by key and then by rank. A negative colour
   /// joins none. The new communicator inherits the options.

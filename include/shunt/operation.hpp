@@ -17,6 +17,7 @@ struct Reduction {
   ReduceOp op;
   std::array<std::byte, 8> factor{};  ///< For premul_sum: one element of the call's type.
   DataType factor_type{};
+  const void* device_factor = nullptr;  ///< If not null, the kernel reads the factor from here when it runs.
 };
 
 /// A sum in which this rank's input is first multiplied by `*factor`, an element of `type` that is copied now.
@@ -27,13 +28,21 @@ inline Reduction premul_sum(const void* factor, DataType type) {
   return reduction;
 }
 
+/// Likewise for Communicator::enqueue, with the factor in device memory.
+inline Reduction premul_sum_on_device(const void* factor, DataType type) {
+  Reduction reduction(ReduceOp::premul_sum);
+  reduction.factor_type = type;
+  reduction.device_factor = factor;
+  return reduction;
+}
+
 /// Where one rank's block lies in a buffer, in elements.
 struct Extent {
   std::size_t offset = 0;
   std::size_t count = 0;
 };
 
-/// Describes one call, for Communicator::run or Communicator::start. Make one with the functions below.
+/// Describes one call, for a Communicator to run, start or enqueue. Make one with the functions below.
 ///
 /// Counts are in elements. Buffers need no alignment, and belong to Shunt until the call completes. Input and output
 /// either do not overlap or are in place as each function describes; ranks may differ in that.

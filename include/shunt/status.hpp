@@ -24,6 +24,9 @@ struct Migration {
   Resources built;
   Resources kept;
   Resources freed;  ///< Final once the first collective under the new plan has completed.
+  /// Enqueued collectives are counted apart and change plans apart. A device keeps its links and lanes, so it counts
+  /// only the programs that plans name.
+  bool on_device = false;
 };
 
 /// What holds collectives up, by the agreed stall times.

@@ -12,18 +12,8 @@ constexpr std::uint64_t kSign = std::uint64_t{1} << 63;
 
 /// Words that are ordered as the numbers are.
 std::uint64_t to_word(double value) {
-  const auto bits = std::bit_cast<std::uint64_t>(value);
+  const auto bits = std::bit_cast<std::uint64_t>(value == 0 ? 0.0 : value);
   return (bits & kSign) != 0 ? ~bits : bits | kSign;
-}
-
-double to_value(std::uint64_t word) { return std::bit_cast<double>((word & kSign) != 0 ? word & ~kSign : ~word); }
-
-bool holds(const Condition& condition, const Plan& plan, const wire::Context& agreed) {
-  const auto slot = static_cast<int>(std::ranges::find(plan.attributes, condition.attribute) - plan.attributes.begin());
-  if (!agreed.has(kGreatestAttribute + slot)) return false;
-  const double value = to_value(condition.over == Condition::Over::max ? agreed.greatest(kGreatestAttribute + slot)
-                                                                       : agreed.least(kLeastAttribute + slot));
-  return condition.at_least <= value && value <= condition.at_most;
 }
 
 }  // namespace
@@ -40,12 +30,21 @@ void contribute(wire::Context& context, const Plan& staged, const Attributes& at
   }
 }
 
+wire::device::Condition to_words(const Plan& plan, const Condition& condition) {
+  const std::uint64_t slot = std::ranges::find(plan.attributes, condition.attribute) - plan.attributes.begin();
+  const std::uint64_t least = to_word(condition.at_least);
+  const std::uint64_t greatest = to_word(condition.at_most);
+  if (condition.over == Condition::Over::max) return {kGreatestAttribute + slot, least, greatest};
+  return {kLeastAttribute + slot, ~greatest, ~least};
+}
+
 const PlannedRule* find_rule(const Plan& plan, Collective collective, std::uint64_t bytes,
                              const wire::Context& agreed) {
   for (const PlannedRule& planned : plan.table.rules) {
     const Rule& rule = planned.rule;
     if (rule.collective == collective && rule.min_bytes <= bytes && bytes <= rule.max_bytes &&
-        std::ranges::all_of(rule.when, [&](const Condition& condition) { return holds(condition, plan, agreed); })) {
+        std::ranges::all_of(rule.when,
+                            [&](const Condition& condition) { return to_words(plan, condition).holds_in(agreed); })) {
       return &planned;
     }
   }

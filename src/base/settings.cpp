@@ -48,6 +48,14 @@ std::vector<Address> to_addresses(const std::string& value) {
   return addresses;
 }
 
+std::optional<int> to_device(const std::string& value) {
+  if (to_lower(value) == "none" || to_lower(value) == "auto") return std::nullopt;
+  const auto ordinal = parse_integer(value);
+  if (!ordinal || *ordinal < 0 || *ordinal > 1023)
+    fail(ErrorCode::invalid_argument, "expected none, auto or a device's number");
+  return static_cast<int>(*ordinal);
+}
+
 using Text = const std::string&;
 
 constexpr std::array kTable = std::to_array<SettingEntry>({
@@ -58,6 +66,11 @@ constexpr std::array kTable = std::to_array<SettingEntry>({
     {"SHUNT_TRANSPORT", "auto", "Transport between hosts: auto or tcp.", false,
      [](Settings&, Text value) {
        refuse_if(choose(value, {"auto", "tcp", "verbs", "ucx"}) > 1, "that transport");
+     }},
+    {"SHUNT_DEVICE", "none", "The CUDA device: its number, auto for the current one if there is one, or none.", false,
+     [](Settings& settings, Text value) {
+       settings.device = to_device(value);
+       settings.uses_device = to_lower(value) != "none";
      }},
     {"SHUNT_ADAPT", "full",
      "full or rebalance moves traffic off a slow rail, observe only reports it, off does neither.", true,

@@ -30,6 +30,8 @@ struct Settings {
   std::string rails;
   std::uint16_t port = 0;
   std::vector<Address> advertised;
+  bool uses_device = false;
+  std::optional<int> device;  ///< Empty for the current one, if there is one.
   AdaptMode adapt = AdaptMode::full;
   std::vector<std::string> schedule_paths;
   std::string algorithm;

@@ -1,5 +1,5 @@
 shunt_layer(control
-  SOURCES control_plane.cpp dispatcher.cpp launcher.cpp meeting.cpp meeting_server.cpp message_stream.cpp plan_codec.cpp
+  SOURCES control_plane.cpp dialogue.cpp dispatcher.cpp launcher.cpp meeting.cpp meeting_server.cpp message_stream.cpp plan_codec.cpp
           plan_exchange.cpp pmix.cpp roll_call.cpp tree.cpp venue.cpp
   PROTOS messages.proto
   USES adapt transport

@@ -46,23 +46,22 @@ void ControlPlane::announce_failure(const Error& error, std::uint64_t first_doom
   enqueue([=](Dispatcher& dispatcher) { dispatcher.announce_failure(error, first_doomed); });
 }
 
-void ControlPlane::post(int kind, std::uint64_t call, const std::string& text) {
+void ControlPlane::post(int kind, CallNumber call, const std::string& text) {
   pb::Message message;
   message.mutable_post()->set_kind(static_cast<pb::Post::Kind>(kind));
-  message.mutable_post()->set_call(call);
+  message.mutable_post()->set_call(call.number);
+  message.mutable_post()->set_on_device(call.on_device);
   message.mutable_post()->set_text(text);
   enqueue([message](Dispatcher& dispatcher) { dispatcher.send(message); });
 }
 
-void ControlPlane::post_waiting(std::uint64_t call, const std::string& signature) {
+void ControlPlane::post_waiting(CallNumber call, const std::string& signature) {
   post(pb::Post::WAITING, call, signature);
 }
-void ControlPlane::post_timed_out(std::uint64_t call, const std::string& text) {
-  post(pb::Post::TIMED_OUT, call, text);
-}
-void ControlPlane::post_refused(std::uint64_t call, const std::string& text) { post(pb::Post::REFUSED, call, text); }
-void ControlPlane::post_retried() { post(pb::Post::RETRIED, 0, {}); }
-void ControlPlane::post_silent(std::uint64_t call, const std::string& text) { post(pb::Post::SILENT, call, text); }
+void ControlPlane::post_timed_out(CallNumber call, const std::string& text) { post(pb::Post::TIMED_OUT, call, text); }
+void ControlPlane::post_refused(CallNumber call, const std::string& text) { post(pb::Post::REFUSED, call, text); }
+void ControlPlane::post_retried() { post(pb::Post::RETRIED, {}, {}); }
+void ControlPlane::post_silent(CallNumber call, const std::string& text) { post(pb::Post::SILENT, call, text); }
 
 void ControlPlane::notify(std::uint32_t peer, const std::string& refusal) {
   pb::Message message;

@@ -34,11 +34,11 @@ class ControlPlane {
   void announce_failure(const Error& error, std::uint64_t first_doomed);
 
   /// For RollCall, which may answer with a failure.
-  void post_waiting(std::uint64_t call, const std::string& signature);
-  void post_timed_out(std::uint64_t call, const std::string& text);
-  void post_refused(std::uint64_t call, const std::string& text);
+  void post_waiting(CallNumber call, const std::string& signature);
+  void post_timed_out(CallNumber call, const std::string& text);
+  void post_refused(CallNumber call, const std::string& text);
   void post_retried();
-  void post_silent(std::uint64_t call, const std::string& text);
+  void post_silent(CallNumber call, const std::string& text);
   /// For Observer::on_notice at `peer`.
   void notify(std::uint32_t peer, const std::string& refusal);
 
@@ -46,7 +46,7 @@ class ControlPlane {
   using Task = std::function<void(Dispatcher&)>;
 
   void enqueue(Task task);
-  void post(int kind, std::uint64_t call, const std::string& text);
+  void post(int kind, CallNumber call, const std::string& text);
   void run();
   /// False once the thread should end.
   bool run_tasks();

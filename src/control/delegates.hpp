@@ -17,6 +17,13 @@ struct Departure {
   std::uint32_t rank = 0;
   std::uint64_t completed = 0;  ///< Collectives.
   std::string last_refusal;     ///< If its last collective was refused, why.
+  std::uint64_t completed_on_device = 0;
+};
+
+/// Each executor numbers its own collectives.
+struct CallNumber {
+  std::uint64_t number = 0;
+  bool on_device = false;
 };
 
 class Observer {

@@ -23,7 +23,7 @@ Dispatcher::Dispatcher(transport::Switchboard& switchboard, const Membership& me
       tree_(switchboard, Clock::now() + timeout),
       plans_(membership.rank, membership.size(), std::min(timeout, kLongestStaging), stager,
              [this](pb::Message message) { send(std::move(message)); }),
-      roll_call_(membership.size()) {}
+      roll_calls_{RollCall(membership.size()), RollCall(membership.size())} {}
 
 void Dispatcher::send(pb::Message message) {
   message.set_sender(membership_.rank);
@@ -58,10 +58,12 @@ Instant Dispatcher::work(std::vector<pollfd>& interests) {
     send_queued();
     plans_.check_staging();
     now = Clock::now();
-    if (const auto error = first_doomed_ ? std::nullopt : roll_call_.check_refusals(now)) announce_failure(*error, 0);
+    for (const RollCall& roll_call : roll_calls_) {
+      if (const auto error = first_doomed_ ? std::nullopt : roll_call.check_refusals(now)) announce_failure(*error, 0);
+    }
   } while (!queued_.empty());
   tree_.add_interests(interests);
-  return std::min(plans_.deadline(), roll_call_.deadline(now));
+  return std::min({plans_.deadline(), roll_calls_[0].deadline(now), roll_calls_[1].deadline(now)});
 }
 
 void Dispatcher::route(const pb::Message& message, std::uint32_t from) {
@@ -89,18 +91,21 @@ bool Dispatcher::on_failure(const pb::Failure& failure) {
 
 void Dispatcher::on_goodbye(std::uint32_t rank, const pb::Goodbye& goodbye) {
   departed_.insert(rank);
-  observer_.on_departure({rank, goodbye.completed(), goodbye.last_refusal()});
+  observer_.on_departure({rank, goodbye.completed(), goodbye.last_refusal(), goodbye.completed_on_device()});
   plans_.close({ErrorCode::remote, fmt::format("{} has left, so the plan cannot change", membership_.describe(rank))});
 }
 
 void Dispatcher::on_post(std::uint32_t rank, const pb::Post& post) {
+  RollCall& roll_call = roll_calls_[post.on_device() ? 1 : 0];
   std::optional<Error> error;
-  if (post.kind() == pb::Post::WAITING) error = roll_call_.on_waiting(rank, post.call(), post.text());
-  if (post.kind() == pb::Post::TIMED_OUT) error = roll_call_.on_timed_out(post.call(), post.text());
-  if (post.kind() == pb::Post::REFUSED) roll_call_.on_refused(rank, post.call(), post.text(), Clock::now());
-  if (post.kind() == pb::Post::RETRIED) roll_call_.on_retried(rank);
-  if (post.kind() == pb::Post::SILENT) roll_call_.on_silent(rank, post.call(), post.text());
-  if (error) announce_failure(*error, post.call());
+  if (post.kind() == pb::Post::WAITING) error = roll_call.on_waiting(rank, post.call(), post.text());
+  if (post.kind() == pb::Post::TIMED_OUT) error = roll_call.on_timed_out(post.call(), post.text());
+  if (post.kind() == pb::Post::REFUSED) roll_call.on_refused(rank, post.call(), post.text(), Clock::now());
+  for (RollCall& either : roll_calls_) {
+    if (post.kind() == pb::Post::RETRIED) either.on_retried(rank);
+  }
+  if (post.kind() == pb::Post::SILENT) roll_call.on_silent(rank, post.call(), post.text());
+  if (error) announce_failure(*error, post.on_device() ? kNoneDoomed : post.call());
 }
 
 void Dispatcher::on_end(std::uint32_t neighbour, const std::string& cause) {
@@ -115,6 +120,7 @@ void Dispatcher::leave(const Departure& departure) {
   pb::Message message;
   message.set_sender(membership_.rank);
   message.mutable_goodbye()->set_completed(departure.completed);
+  message.mutable_goodbye()->set_completed_on_device(departure.completed_on_device);
   message.mutable_goodbye()->set_last_refusal(departure.last_refusal);
   tree_.send_to_neighbours(message.SerializeAsString(), membership_.rank);
   tree_.drain(Clock::now() + kLongestGoodbye);

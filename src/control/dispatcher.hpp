@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <deque>
 #include <optional>
 #include <set>
@@ -40,7 +41,7 @@ class Dispatcher {
   Observer& observer_;
   Tree tree_;
   PlanExchange plans_;
-  RollCall roll_call_;
+  std::array<RollCall, 2> roll_calls_;  ///< For the host executor, and for the device's.
   std::deque<pb::Message> queued_;
   std::optional<std::uint64_t> first_doomed_;
   std::set<std::uint32_t> departed_;

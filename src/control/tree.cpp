@@ -1,37 +1,18 @@
 #include "control/tree.hpp"
 
 #include <algorithm>
-#include <map>
 #include <thread>
 
-#include "base/fail.hpp"
+#include "control/dialogue.hpp"
 
 namespace shunt::control {
-namespace {
-
-void await(transport::Switchboard& switchboard, const transport::Order& order, std::uint32_t peer, Instant deadline) {
-  for (switchboard.service(); !order.settled; switchboard.service()) {
-    if (Clock::now() >= deadline) {
-      fail(ErrorCode::timed_out, "no connection with rank {} within SHUNT_TIMEOUT; check NCCL_SOCKET_IFNAME", peer);
-    }
-    std::vector<pollfd> interests;
-    const Instant retry = switchboard.add_interests(interests);
-    poll_until(interests, std::min(deadline, retry));
-  }
-  if (order.error) fail(order.error->code(), "cannot reach rank {}: {}", peer, order.error->what());
-}
-
-}  // namespace
 
 Tree::Tree(transport::Switchboard& switchboard, Instant deadline) : rank_(switchboard.directory().self) {
-  std::map<std::uint32_t, std::shared_ptr<transport::Order>> orders;
-  for (const std::uint32_t peer : {(std::max(rank_, 1U) - 1) / 2, 2 * rank_ + 1, 2 * rank_ + 2}) {
-    if (peer == rank_ || peer >= switchboard.directory().contacts.size()) continue;
-    orders[peer] = switchboard.order({peer, transport::Purpose::control});
-  }
-  for (const auto& [peer, order] : orders) {
-    await(switchboard, *order, peer, deadline);
-    neighbours_.push_back({peer, MessageStream(std::move(order->connection))});
+  std::vector<std::uint32_t> peers{(std::max(rank_, 1U) - 1) / 2, 2 * rank_ + 1, 2 * rank_ + 2};
+  std::erase_if(peers,
+                [&](std::uint32_t peer) { return peer == rank_ || peer >= switchboard.directory().contacts.size(); });
+  for (auto& [peer, stream] : connect_to(switchboard, peers, transport::Purpose::control, deadline)) {
+    neighbours_.push_back({peer, std::move(stream)});
   }
 }
 

@@ -35,6 +35,19 @@ const EntryPointer* cheapest(const std::vector<EntryPointer>& entries, std::uint
 
 }  // namespace
 
+const adapt::Speeds* Entry::speeds_in(const adapt::Plan& plan) const {
+  const auto found = plan.table.speeds.find(layout);
+  return found != plan.table.speeds.end() ? &found->second : nullptr;
+}
+
+std::array<std::uint64_t, wire::kMaxLanes> Entry::weigh(const adapt::Plan& plan) const {
+  const adapt::Speeds* speeds = speeds_in(plan);
+  std::array<std::uint64_t, wire::kMaxLanes> weighed{};
+  for (std::size_t lane = 0; lane < shares.size(); ++lane)
+    weighed[lane] = shares[lane] * (speeds != nullptr ? (*speeds)[lane] : 1);
+  return weighed;
+}
+
 Catalog::Catalog(schedule::Placement placement, const Settings& settings, std::vector<VerifiedPointer> configured,
                  Log log)
     : placement_(std::move(placement)),
@@ -110,9 +123,12 @@ EntryPointer Catalog::resolve(Collective collective, const adapt::Choice& choice
 }
 
 const Catalog::Defaults& Catalog::defaults_for(Collective collective) {
-  std::optional<Defaults>& known = defaults_.at(static_cast<int>(collective));
-  if (known) return *known;
-  Defaults defaults;
+  Defaults& defaults = defaults_.at(static_cast<int>(collective));
+  if (defaults.known) return defaults;
+  const std::scoped_lock lock(defaults_mutex_);
+  if (defaults.known) return defaults;
+  defaults.builtins.clear();
+  defaults.preferred.clear();
   for (const std::string& name : schedule::algorithms_for(collective)) {
     defaults.builtins.push_back(resolve(collective, {name, nullptr}));
   }
@@ -126,7 +142,8 @@ const Catalog::Defaults& Catalog::defaults_for(Collective collective) {
     defaults.preferred = {*named};
     break;
   }
-  return known.emplace(std::move(defaults));
+  defaults.known = true;
+  return defaults;
 }
 
 const EntryPointer& Catalog::choose_default(Collective collective, std::uint64_t block_bytes, DataType type) {
@@ -138,14 +155,12 @@ const EntryPointer& Catalog::choose_default(Collective collective, std::uint64_t
 }
 
 const EntryPointer& Catalog::barrier() {
-  if (!barrier_)
-    barrier_ = *cheapest(defaults_for(Collective::all_reduce).builtins, 0, [](const Entry&) { return true; });
-  return barrier_;
+  return *cheapest(defaults_for(Collective::all_reduce).builtins, 0, [](const Entry&) { return true; });
 }
 
 const EntryPointer& Catalog::uneven_all_to_all() {
-  if (!uneven_all_to_all_) uneven_all_to_all_ = resolve(Collective::all_to_all, {"direct", nullptr});
-  return uneven_all_to_all_;
+  return *cheapest(defaults_for(Collective::all_to_all).builtins, 0,
+                   [](const Entry& entry) { return entry.name() == "direct"; });
 }
 
 bool Catalog::is_safe(const Entry& entry, DataType type) const {
@@ -154,7 +169,7 @@ bool Catalog::is_safe(const Entry& entry, DataType type) const {
 
 bool Catalog::may_run(const Entry& entry, DataType type) {
   if (is_safe(entry, type)) return true;
-  if (!std::exchange(warned_of_bits_, true)) {
+  if (!warned_of_bits_.exchange(true)) {
     log_.warn(
         fmt::format("schedule '{}' is passed over for floating-point data, since its ranks add in different "
                     "orders; SHUNT_SAME_BITS=0 allows it",

@@ -10,10 +10,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kPostAfter = 1s;
 /// Rank 0 answers a time-out with a better error, unless it is the one that is stuck.
 constexpr Duration kWaitForRollCall = 1s;
-constexpr Duration kLongSilence = 5s;
 constexpr std::size_t kMostNamedLinks = 4;
 
 }  // namespace
@@ -23,9 +21,7 @@ bool CollectiveQueue::progress() {
   bool moved = !running_;
   if (!running_) {
     running_ = true;
-    posted_waiting_ = posted_timeout_ = false;
     age_.reset();
-    next_look_at_links_ = {};
     sequencer_.start(*queue_.front().operation);
   }
   exec::Executor& executor = sequencer_.executor();
@@ -46,25 +42,10 @@ void CollectiveQueue::watch(Instant now) {
   const Duration idle = running_ ? idle_.read(now) : Duration{};
   if (health_.troubled()) health_.check_collective(number, idle);
   if (!running_) return;
-  if (age_.read(now) >= std::min(kPostAfter, timeout_ / 2) && !std::exchange(posted_waiting_, true)) {
-    control_.post_waiting(number, describe_running());
-  }
-  if (idle >= std::min(kPostAfter, timeout_ / 2) && now >= next_look_at_links_) look_for_silent_links(now);
-  if (idle >= timeout_ && !std::exchange(posted_timeout_, true)) control_.post_timed_out(number, describe_timeout());
+  if (age_.read(now) < slow_call_.patience()) return;
+  slow_call_.post(number, exec::signature_of(*queue_.front().operation), sequencer_.executor().routes(),
+                  idle >= timeout_ ? std::optional(describe_timeout()) : std::nullopt);
   if (idle >= timeout_ + kWaitForRollCall) throw Error(ErrorCode::timed_out, describe_timeout());
-}
-
-void CollectiveQueue::look_for_silent_links(Instant now) {
-  next_look_at_links_ = now + kPostAfter;
-  for (const link::Multiplexer* multiplexer : sequencer_.executor().routes()) {
-    if (multiplexer->silence() < std::min(kLongSilence, timeout_ / 2)) continue;
-    const std::string text =
-        fmt::format("nothing from rank {} gets through to {}", rank_, health_.describe(multiplexer->line()));
-    log_.warn(text + "; the call waits until SHUNT_TIMEOUT");
-    control_.post_silent(sequencer_.completed(), text);
-    next_look_at_links_ = Instant::max();
-    return;
-  }
 }
 
 std::string CollectiveQueue::describe_running() const {

@@ -2,10 +2,10 @@
 
 #include <deque>
 
-#include "control/control_plane.hpp"
 #include "runtime/health.hpp"
 #include "runtime/idle_timer.hpp"
 #include "runtime/sequencer.hpp"
+#include "runtime/slow_call.hpp"
 #include "runtime/ticket.hpp"
 
 namespace shunt::runtime {
@@ -15,7 +15,11 @@ class CollectiveQueue {
  public:
   CollectiveQueue(std::uint32_t rank, Duration timeout, Sequencer& sequencer, const Health& health,
                   control::ControlPlane& control, Log log)
-      : rank_(rank), timeout_(timeout), sequencer_(sequencer), health_(health), control_(control), log_(log) {}
+      : rank_(rank),
+        timeout_(timeout),
+        sequencer_(sequencer),
+        health_(health),
+        slow_call_(false, timeout, health, control, log) {}
 
   void add(Work work) { queue_.push_back(std::move(work)); }
   [[nodiscard]] bool empty() const { return queue_.empty(); }
@@ -26,7 +30,6 @@ class CollectiveQueue {
   void fail_all(const Error& error);
 
  private:
-  void look_for_silent_links(Instant now);
   [[nodiscard]] std::string describe_running() const;
   [[nodiscard]] std::string describe_timeout() const;
 
@@ -34,16 +37,12 @@ class CollectiveQueue {
   const Duration timeout_;
   Sequencer& sequencer_;
   const Health& health_;
-  control::ControlPlane& control_;
-  const Log log_;
+  SlowCall slow_call_;
 
   std::deque<Work> queue_;
   bool running_ = false;
   IdleTimer age_;
   IdleTimer idle_;
-  Instant next_look_at_links_;
-  bool posted_waiting_ = false;
-  bool posted_timeout_ = false;
 };
 
 }  // namespace shunt::runtime

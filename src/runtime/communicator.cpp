@@ -83,6 +83,14 @@ void Communicator::run(const std::vector<Operation>& group) { runtime().run(grou
 Request Communicator::start(const Operation& operation) { return Request(runtime().start({operation})); }
 Request Communicator::start(const std::vector<Operation>& group) { return Request(runtime().start(group)); }
 
+std::optional<int> Communicator::device() const { return runtime().device(); }
+void Communicator::enqueue(const Operation& operation, Stream stream) {
+  runtime().enqueue({&operation, 1}, {&stream, 1});
+}
+void Communicator::enqueue(const std::vector<Operation>& group, const std::vector<Stream>& streams) {
+  runtime().enqueue(group, streams);
+}
+
 std::optional<Communicator> Communicator::split(int color, int key) {
   const std::vector<int> members = members_of(gather_from_all(*this, Vote{color, key}), color);
   const Settings& settings = runtime().settings();
@@ -101,6 +109,7 @@ std::optional<Communicator> Communicator::split(int color, int key) {
   }
   Options options = settings.values;
   if (settings.advertised.empty()) options["SHUNT_PORT"] = std::to_string(0);
+  options["SHUNT_DEVICE"] = device() ? std::to_string(device().value_or(0)) : std::string("none");
   const auto new_rank = static_cast<int>(std::ranges::find(members, rank()) - members.begin());
   return Communicator(ids[members.front()], new_rank, static_cast<int>(members.size()), options);
 }

@@ -55,8 +55,9 @@ std::optional<Error> Health::failure() const {
 }
 
 Error Health::has_left(const control::Departure& departure) const {
-  std::string text = fmt::format("{} has left the communicator, after {} collectives",
-                                 membership_.describe(departure.rank), departure.completed);
+  std::string text =
+      fmt::format("{} has left the communicator, after {} collectives", membership_.describe(departure.rank),
+                  departure.completed + departure.completed_on_device);
   if (!departure.last_refusal.empty()) text += "; its next was refused: " + departure.last_refusal;
   return {ErrorCode::remote, text};
 }
@@ -66,6 +67,19 @@ void Health::check_collective(std::uint64_t number, Duration idle) const {
   const bool deserted = earliest_departure_ && earliest_departure_->completed <= number;
   if (failure_ && (halted_ || deserted || number >= first_doomed_ || idle >= kGrace)) throw Error(*failure_);
   if (deserted) throw has_left(*earliest_departure_);
+}
+
+void Health::check_device_collective(std::uint64_t number, Duration idle) const {
+  const std::scoped_lock lock(mutex_);
+  if (failure_ && (halted_ || idle >= kGrace)) throw Error(*failure_);
+  for (const auto& [rank, departure] : departures_) {
+    if (departure.completed_on_device <= number) throw failure_.value_or(has_left(departure));
+  }
+}
+
+bool Health::halted() const {
+  const std::scoped_lock lock(mutex_);
+  return halted_;
 }
 
 void Health::check_transfer(std::uint32_t peer, Duration idle, bool connected) const {

@@ -31,9 +31,11 @@ class Health final : public control::Observer {
   /// Whether there is anything to check. It is cheap.
   [[nodiscard]] bool troubled() const { return troubled_; }
   [[nodiscard]] std::optional<Error> failure() const;
+  [[nodiscard]] bool halted() const;
 
   /// These throw if the operation cannot complete. `idle` is for how long it has made no progress.
   void check_collective(std::uint64_t number, Duration idle) const;
+  void check_device_collective(std::uint64_t number, Duration idle) const;
   /// A peer that has left keeps a `connected` link open until all that it sent has arrived.
   void check_transfer(std::uint32_t peer, Duration idle, bool connected) const;
 

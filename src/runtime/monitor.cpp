@@ -10,40 +10,33 @@ namespace {
 /// Beyond this many layouts, what was learnt of the others is forgotten.
 constexpr std::size_t kMaxRebalancers = 32;
 
-std::size_t bytes_received(const Operation& operation) {
-  std::size_t count = 0;
-  for (const Extent& block : operation.output_blocks) count += block.count;
-  return count * size_of(operation.type);
-}
-
 }  // namespace
 
-void Monitor::record(const exec::Call& call, const exec::Executor& executor, const EntryPointer& entry,
-                     const adapt::Speeds* speeds, std::uint64_t bytes) {
+void Monitor::record(const TimedCall& call) {
   pending_ = true;
-  entry_ = entry;
+  counts_ = call.counts;
+  entry_ = call.entry;
   speeds_.clear();
-  if (speeds != nullptr) speeds_ = *speeds;
-  const bool uneven = call.operation->collective == Collective::all_to_all_v;
-  bytes_ = uneven ? wire::kTimedBytes : bytes;
-  counts_ = !uneven || bytes_received(*call.operation) >= wire::kTimedBytes;
-  timing_.lanes = static_cast<int>(entry->shares.size());
-  timing_.finish = executor.finish_times();
-  timing_.in_step = call.context_program == nullptr && !uneven;
+  if (const adapt::Speeds* speeds = entry_->speeds_in(call.plan)) speeds_ = *speeds;
+  bytes_ = call.bytes;
+  timing_.lanes = static_cast<int>(entry_->shares.size());
+  timing_.finish = call.finish;
+  timing_.in_step = call.in_step;
   timing_.choked.clear();
-  if (can_rebalance()) find_choked_paths(*call.program);
+  if (can_rebalance()) find_choked_paths(call.routes);
   // A root is on every path, and would always be the suspect.
   if (!timing_.in_step) timing_.choked.clear();
 }
 
 // A slow link starves the links after it, so they idle, while its own connection always has bytes under way.
-void Monitor::find_choked_paths(const exec::BoundProgram& bound) {
+void Monitor::find_choked_paths(const std::vector<link::Multiplexer*>& routes) {
   const auto [first, last] = std::minmax_element(timing_.finish.begin(), timing_.finish.begin() + timing_.lanes);
   const std::vector<std::uint32_t>& host_of = membership_.placement.host_of;
-  for (std::size_t index = 0; index < bound.routes.size(); ++index) {
-    const wire::Route& route = bound.program.routes[index];
-    const Duration busy = bound.routes[index]->take_busy_time();
-    if (route.lane == last - timing_.finish.begin() && *last > 3 * *first / 2 && busy > 2 * *last / 3) {
+  const std::uint32_t last_rail = entry_->rails[last - timing_.finish.begin()];
+  for (link::Multiplexer* multiplexer : routes) {
+    const transport::Line& route = multiplexer->line();
+    const Duration busy = multiplexer->take_busy_time();
+    if (route.rail == last_rail && *last > 3 * *first / 2 && busy > 2 * *last / 3) {
       timing_.choked.push_back({host_of[membership_.rank], host_of[route.peer]});
     }
   }

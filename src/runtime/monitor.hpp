@@ -6,11 +6,22 @@
 
 #include "adapt/rebalancer.hpp"
 #include "control/meeting.hpp"
-#include "exec/executor.hpp"
+#include "link/multiplexer.hpp"
 #include "runtime/catalog.hpp"
 #include "runtime/status_board.hpp"
 
 namespace shunt::runtime {
+
+/// A timed call that has just completed.
+struct TimedCall {
+  const EntryPointer& entry;
+  const adapt::Plan& plan;
+  std::uint64_t bytes;
+  const std::array<Duration, wire::kMaxLanes>& finish;
+  bool in_step;
+  bool counts;  ///< Whether this rank gives its timing to the others.
+  const std::vector<link::Multiplexer*>& routes;
+};
 
 /// Feeds the timing of calls through the context to the rebalancer. Every rank reaches the same verdicts, and
 /// rank 0 passes them to `propose`, which is empty if the job only observes.
@@ -20,9 +31,10 @@ class Monitor {
           std::function<void(adapt::Change)> propose)
       : membership_(membership), board_(board), log_(log), propose_(std::move(propose)) {}
 
-  /// Notes a timed call that has just completed. `speeds` may be null.
-  void record(const exec::Call& call, const exec::Executor& executor, const EntryPointer& entry,
-              const adapt::Speeds* speeds, std::uint64_t bytes);
+  void record(const TimedCall& call);
+  /// Drops it, where the next call's result is unknown.
+  void forget() { pending_ = false; }
+  [[nodiscard]] const std::vector<adapt::Path>& choked_paths() const { return timing_.choked; }
   /// Adds the timing that was recorded last, if any, to the context of the next call.
   void contribute(wire::Context& context) const {
     if (pending_ && counts_) adapt::contribute(context, timing_);
@@ -35,7 +47,7 @@ class Monitor {
 
  private:
   [[nodiscard]] bool can_rebalance() const { return timing_.lanes > 1 && membership_.host_names.size() > 1; }
-  void find_choked_paths(const exec::BoundProgram& bound);
+  void find_choked_paths(const std::vector<link::Multiplexer*>& routes);
   Duration judge(const adapt::Measurement& measurement);
   adapt::Rebalancer& rebalancer();
   [[nodiscard]] Blame to_blame(const adapt::Verdict& verdict) const;
@@ -48,7 +60,7 @@ class Monitor {
   std::optional<int> blamed_rail_;
 
   bool pending_ = false;
-  bool counts_ = false;  ///< Ranks differ in the size of an uneven all-to-all, so only some may have a timing to give.
+  bool counts_ = false;
   adapt::Timing timing_;
   EntryPointer entry_;
   adapt::Speeds speeds_;

@@ -4,6 +4,20 @@
 
 namespace shunt::runtime {
 
+void PlanStore::attach(DevicePlans& device) {
+  const std::scoped_lock lock(mutex_);
+  device_ = &device;
+  announce_change();
+}
+
+void PlanStore::announce_change() {
+  ++version_;
+  if (device_ == nullptr) return;
+  wire::Context context;
+  adapt::contribute(context, newest_->plan, attributes_);
+  device_->publish(newest_->on_device, context);
+}
+
 void PlanStore::stage(adapt::Plan plan) {
   building_.reset();
   auto staged = std::make_shared<StagedPlan>(StagedPlan{std::move(plan)});
@@ -16,14 +30,20 @@ void PlanStore::stage(adapt::Plan plan) {
   const adapt::Table& table = staged->plan.table;
   for (const auto& [rule, choice] : table.rules) staged->rules.push_back(prepare(rule.collective, choice));
   for (const auto& [collective, choice] : table.pinned) staged->pinned[collective] = prepare(collective, choice);
+  if (device_ != nullptr) {
+    std::vector<EntryPointer> entries = staged->rules;
+    for (const auto& [collective, entry] : staged->pinned) entries.push_back(entry);
+    staged->on_device = device_->stage(staged->plan, entries);
+  }
   building_ = std::move(staged);
 }
 
 bool PlanStore::finish_staging() {
   if (!tree_.ready(building_->programs)) return false;
+  if (device_ != nullptr && !DevicePlans::ready(*building_->on_device)) return false;
   const std::scoped_lock lock(mutex_);
   previous_ = std::exchange(newest_, std::move(building_));
-  ++version_;
+  announce_change();
   poller_.interrupt();
   return true;
 }
@@ -33,13 +53,13 @@ void PlanStore::withdraw(std::uint64_t epoch) {
   const std::scoped_lock lock(mutex_);
   if (newest_->plan.epoch != epoch || !previous_) return;
   newest_ = std::move(previous_);
-  ++version_;
+  announce_change();
 }
 
 void PlanStore::set_attribute(const std::string& name, double value) {
   const std::scoped_lock lock(mutex_);
   attributes_[name] = value;
-  ++version_;
+  announce_change();
 }
 
 void PlanStore::on_switch(std::uint64_t epoch) {

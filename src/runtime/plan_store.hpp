@@ -9,6 +9,7 @@
 #include "adapt/agreement.hpp"
 #include "control/delegates.hpp"
 #include "runtime/catalog.hpp"
+#include "runtime/device_plans.hpp"
 #include "runtime/schedule_tree.hpp"
 
 namespace shunt::runtime {
@@ -19,6 +20,7 @@ struct StagedPlan {
   std::vector<EntryPointer> rules;  ///< For each of the plan's rules; null for "auto".
   std::map<Collective, EntryPointer> pinned;
   ScheduleTree::Programs programs;
+  DevicePlans::PlanPointer on_device;
 };
 
 /// What this rank puts into the context of its next collectives.
@@ -33,6 +35,9 @@ class PlanStore final : public control::Stager {
  public:
   PlanStore(Catalog& catalog, ScheduleTree& tree, link::Poller& poller)
       : catalog_(catalog), tree_(tree), poller_(poller) {}
+
+  /// For start-up only. From then on the device gets every plan and ballot too.
+  void attach(DevicePlans& device);
 
   void stage(adapt::Plan plan) override;
   bool finish_staging() override;
@@ -49,10 +54,13 @@ class PlanStore final : public control::Stager {
 
  private:
   void rewrite(Ballot& ballot) const;
+  /// Needs the lock.
+  void announce_change();
 
   Catalog& catalog_;
   ScheduleTree& tree_;
   link::Poller& poller_;
+  DevicePlans* device_ = nullptr;
   std::shared_ptr<const StagedPlan> building_;  ///< Belongs to the control thread.
 
   mutable std::mutex mutex_;

@@ -4,13 +4,14 @@
 
 namespace shunt::runtime {
 
-void Refusals::on_refused(std::span<const Operation> group, std::uint64_t call, const std::string& text) {
+void Refusals::on_refused(std::span<const Operation> group, std::span<const control::CallNumber> calls,
+                          const std::string& text) {
   const std::scoped_lock lock(mutex_);
   any_ = true;
   for (const Operation& operation : group) {
     if (!exec::is_transfer(operation.collective)) {
       collective_ = text;
-      control_.post_refused(call, text);
+      for (const control::CallNumber& call : calls) control_.post_refused(call, text);
     } else if (peers_.insert(operation.peer).second) {
       control_.notify(operation.peer, text);
     }

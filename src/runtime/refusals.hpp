@@ -17,8 +17,9 @@ class Refusals {
  public:
   explicit Refusals(control::ControlPlane& control) : control_(control) {}
 
-  /// `call` is the number that the group's first collective would have had.
-  void on_refused(std::span<const Operation> group, std::uint64_t call, const std::string& text);
+  /// `calls` are the numbers that the group's first collective would have had, on either executor.
+  void on_refused(std::span<const Operation> group, std::span<const control::CallNumber> calls,
+                  const std::string& text);
   void on_accepted(std::span<const Operation> group) {
     if (any_) withdraw(group);
   }

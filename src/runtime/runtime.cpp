@@ -28,6 +28,14 @@ std::function<void(adapt::Change)> make_proposer(AdaptMode mode, control::Contro
   return [&control](adapt::Change change) { control.request(std::move(change)); };
 }
 
+void add_traffic(Status& status, const link::Traffic& traffic) {
+  status.connections_opened += traffic.connections;
+  status.slices_sent += traffic.slices.get();
+  status.shared_memory_bytes_sent += traffic.local_bytes.get();
+  for (std::size_t rail = 0; rail < status.rail_bytes_sent.size(); ++rail)
+    status.rail_bytes_sent[rail] += traffic.rail_bytes[rail].get();
+}
+
 bool is_collective(const Operation& operation) { return !exec::is_transfer(operation.collective); }
 
 }  // namespace
@@ -48,17 +56,44 @@ Runtime::Runtime(Startup startup)
                  log_),
       collectives_(membership_.rank, settings_.timeout, sequencer_, health_, control_, Log(settings_.log_level)),
       transfers_(membership_.rank, settings_.timeout, network_, health_),
-      engine_(collectives_, transfers_, poller_, health_,
-              [this](const Error& error) {
-                if (error.code() != ErrorCode::aborted) control_.announce_failure(error, sequencer_.completed());
-              }),
+      engine_(collectives_, transfers_, poller_, health_, [this](const Error& error) { announce(error); }),
       refusals_(control_) {
+  std::optional<Error> problem;
+  try {
+    if (startup.device) open_device(std::move(startup.device));
+  } catch (const std::exception& exception) {
+    problem = as_error(exception);
+  }
   control_.start(membership_, settings_.timeout, health_, plans_);
+  if (!problem) return;
+  control_.announce_failure({problem->code(), fmt::format("rank {}: {}", membership_.rank, problem->what())}, 0);
+  control_.stop({membership_.rank});
+  throw Error(*problem);
+}
+
+void Runtime::open_device(std::unique_ptr<gpu::Device> device) {
+  const DeviceQueue::Parts parts{membership_,
+                                 settings_,
+                                 control_,
+                                 health_,
+                                 catalog_,
+                                 board_,
+                                 log_,
+                                 make_proposer(settings_.adapt, control_),
+                                 [this](const Error& error) { announce(error); }};
+  device_ = std::make_unique<DeviceQueue>(std::move(device), make_job(membership_).lag, parts);
+  plans_.attach(device_->plans());
+}
+
+void Runtime::announce(const Error& error) {
+  if (error.code() != ErrorCode::aborted) control_.announce_failure(error, sequencer_.completed());
 }
 
 Runtime::~Runtime() {
   engine_.wait_until_idle();
-  control_.stop({membership_.rank, sequencer_.completed(), refusals_.of_last_collective()});
+  if (device_) device_->finish();
+  control_.stop(
+      {membership_.rank, sequencer_.completed(), refusals_.of_last_collective(), device_ ? device_->completed() : 0});
   linger();
 }
 
@@ -67,23 +102,66 @@ void Runtime::linger() {
   const Duration patience = health_.failure() ? 500ms : settings_.timeout;
   IdleTimer idle;
   for (std::size_t before = 0;; std::this_thread::sleep_for(1ms)) {
-    const std::size_t left = tree_.drain() + transfers_.drain();
+    const std::size_t left = tree_.drain() + transfers_.drain() + (device_ ? device_->drain() : 0);
     if (std::exchange(before, left) != left) idle.reset();
     if (left == 0 || idle.read(Clock::now()) >= patience) return;
   }
 }
 
-void Runtime::check(std::span<const Operation> group) {
+template <typename Check>
+void Runtime::check_with(std::span<const Operation> group, Check further) {
   try {
     for (const Operation& operation : group) check_arguments(operation, membership_.rank, membership_.size());
+    further();
   } catch (const Error& error) {
-    refusals_.on_refused(group, issued_, error.what());
+    const std::array<control::CallNumber, 2> calls{{{issued_, false}, {enqueued_, true}}};
+    refusals_.on_refused(group, calls, error.what());
     throw;
   }
 }
 
+void Runtime::check(std::span<const Operation> group) {
+  check_with(group, [] {});
+}
+
+void Runtime::require_host_memory(const Operation& operation) const {
+  const auto on_device = [](const void* pointer) {
+    return pointer != nullptr && gpu::driver().residence_of(pointer).kind == gpu::Residence::Kind::device;
+  };
+  const exec::Buffers used = device_ ? exec::buffers_used(operation, membership_.rank) : exec::Buffers{};
+  if (on_device(used.input) || on_device(used.output) || operation.reduction.device_factor != nullptr) {
+    fail(ErrorCode::invalid_argument, "{}: device memory needs a call that is enqueued on a stream",
+         name_of(operation.collective));
+  }
+}
+
+std::optional<int> Runtime::device() const { return device_ ? std::optional(device_->ordinal()) : std::nullopt; }
+
+void Runtime::enqueue(std::span<const Operation> group, std::span<const Stream> streams) {
+  check_with(group, [&] {
+    if (!device_) {
+      fail(ErrorCode::invalid_usage,
+           "a call on a stream needs a CUDA device on every rank, and {} has none; see SHUNT_DEVICE",
+           membership_.describe(membership_.rank_without_device.value_or(0)));
+    }
+    if (streams.empty()) fail(ErrorCode::invalid_argument, "a group needs at least one stream");
+    device_->check(group);
+  });
+  if (auto failure = error()) throw Error(*failure);
+  refusals_.on_accepted(group);
+  enqueued_.fetch_add(std::ranges::count_if(group, is_collective), std::memory_order_relaxed);
+  device_->enqueue(group, streams);
+}
+
+std::optional<Error> Runtime::error() const {
+  if (device_) device_->check_fault();
+  return health_.failure();
+}
+
 std::shared_ptr<Ticket> Runtime::accept(std::vector<Operation> group) {
-  check(group);
+  check_with(group, [&] {
+    for (const Operation& operation : group) require_host_memory(operation);
+  });
   refusals_.on_accepted(group);
   issued_.fetch_add(std::ranges::count_if(group, is_collective), std::memory_order_relaxed);
   return std::make_shared<Ticket>(std::move(group));
@@ -101,6 +179,7 @@ void Runtime::abort() {
   health_.halt({ErrorCode::aborted, "the communicator was aborted"});
   control_.announce_failure({ErrorCode::remote, membership_.describe(membership_.rank) + " aborted the communicator"},
                             sequencer_.completed());
+  if (device_) device_->abort();
   engine_.wait_until_idle();
 }
 
@@ -142,15 +221,13 @@ void Runtime::set_attribute(const std::string& name, double value) {
 }
 
 Status Runtime::status() const {
+  if (device_) device_->catch_up();
   Status status = board_.read();
-  status.collectives = sequencer_.completed();
+  status.collectives = sequencer_.completed() + (device_ ? device_->completed() : 0);
   status.resources = tree_.resources();
-  status.connections_opened = traffic_.connections;
-  status.slices_sent = traffic_.slices.get();
-  status.shared_memory_bytes_sent = traffic_.local_bytes.get();
-  for (std::uint32_t rail = 0; rail < membership_.placement.rails; ++rail) {
-    status.rail_bytes_sent.push_back(traffic_.rail_bytes[rail].get());
-  }
+  status.rail_bytes_sent.resize(membership_.placement.rails);
+  add_traffic(status, traffic_);
+  if (device_) add_traffic(status, device_->traffic());
   return status;
 }
 

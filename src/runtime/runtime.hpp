@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/device_queue.hpp"
 #include "runtime/engine.hpp"
 #include "runtime/refusals.hpp"
 #include "runtime/startup.hpp"
@@ -26,8 +27,10 @@ class Runtime {
   void check(std::span<const Operation> group);
   std::shared_ptr<Ticket> start(std::vector<Operation> group);
   void run(std::vector<Operation> group);
+  [[nodiscard]] std::optional<int> device() const;
+  void enqueue(std::span<const Operation> group, std::span<const Stream> streams);
   void abort();
-  [[nodiscard]] std::optional<Error> error() const { return health_.failure(); }
+  [[nodiscard]] std::optional<Error> error() const;
 
   void admit(const VerifiedPointer& verified) { catalog_.admit(verified); }
   void swap(Collective collective, const std::string& name);
@@ -38,6 +41,11 @@ class Runtime {
  private:
   std::shared_ptr<Ticket> accept(std::vector<Operation> group);
   void change_plan(adapt::Change change);
+  void require_host_memory(const Operation& operation) const;
+  template <typename Check>
+  void check_with(std::span<const Operation> group, Check further);
+  void open_device(std::unique_ptr<gpu::Device> device);
+  void announce(const Error& error);
   void linger();
 
   const int forks_ = fork_count();
@@ -52,6 +60,7 @@ class Runtime {
   Health health_;
   StatusBoard board_;
   Catalog catalog_;
+  std::unique_ptr<DeviceQueue> device_;  ///< Outlives the plans, whose records lie in its memory.
   ScheduleTree tree_;
   PlanStore plans_;
   Monitor monitor_;
@@ -61,7 +70,8 @@ class Runtime {
   Engine engine_;
   Refusals refusals_;
 
-  std::atomic<std::uint64_t> issued_ = 0;  ///< Collectives.
+  std::atomic<std::uint64_t> issued_ = 0;    ///< Collectives on the host.
+  std::atomic<std::uint64_t> enqueued_ = 0;  ///< And on the device; a graph's count only once.
 };
 
 }  // namespace shunt::runtime

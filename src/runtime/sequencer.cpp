@@ -2,28 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <numeric>
-
 #include "runtime/arguments.hpp"
 
 namespace shunt::runtime {
 namespace {
 
 using Use = ScheduleTree::Use;
-using Shares = std::array<std::uint64_t, wire::kMaxLanes>;
-
-constexpr std::size_t kKeptMigrations = 32;
-
-Shares weigh(const Entry& entry, const adapt::Speeds* speeds) {
-  Shares shares{};
-  for (std::size_t lane = 0; lane < entry.shares.size(); ++lane) {
-    shares[lane] = entry.shares[lane] * (speeds != nullptr ? (*speeds)[lane] : 1);
-  }
-  return shares;
-}
-
-std::uint64_t sum_of(const Shares& shares) { return std::accumulate(shares.begin(), shares.end(), std::uint64_t{0}); }
 
 }  // namespace
 
@@ -49,7 +33,7 @@ void Sequencer::start(const Operation& operation) {
   set_shares(operation);
   call_.context_program = nullptr;
   if (exec::is_rooted(operation.collective)) add_context_round();
-  if (std::exchange(choice_changed_, false)) publish_choice();
+  if (std::exchange(choice_changed_, false)) parts_.board.publish_choice(*entry_, plan_->plan);
 
   executor_.context().clear();
   if (adapts_) {
@@ -84,37 +68,35 @@ void Sequencer::select(const Operation& operation) {
   run(parts_.catalog.choose_default(collective, block_bytes, operation.type), Use::by_default);
 }
 
-const adapt::Speeds* Sequencer::speeds_of(const Entry& entry) const {
-  const auto& speeds = plan_->plan.table.speeds;
-  const auto found = speeds.find(entry.layout);
-  return found != speeds.end() ? &found->second : nullptr;
-}
-
 void Sequencer::set_shares(const Operation& operation) {
-  Shares& shares = call_.shares;
+  auto& shares = call_.shares;
   if (entry_->shares.size() == 1) {
     shares[0] = 1;
     return;
   }
-  shares = weigh(*entry_, speeds_of(*entry_));
+  shares = entry_->weigh(plan_->plan);
   if (operation.collective != Collective::all_to_all_v) wire::drop_small_lanes(shares.data(), wire::kMaxLanes, bytes_);
 }
 
 void Sequencer::add_context_round() {
   const Entry& barrier = *parts_.catalog.barrier();
   call_.context_program = &parts_.tree.use(*barrier.verified, 0, Use::always);
-  call_.context_program_lane = wire::largest_share(weigh(barrier, speeds_of(barrier)).data(), wire::kMaxLanes);
+  call_.context_program_lane = wire::largest_share(barrier.weigh(plan_->plan).data(), wire::kMaxLanes);
 }
 
-void Sequencer::publish_choice() {
-  const Shares shares = weigh(*entry_, speeds_of(*entry_));
-  parts_.board.update([&](Status& status) {
-    status.schedule = entry_->name();
-    status.shares.resize(entry_->shares.size());
-    for (std::size_t lane = 0; lane < status.shares.size(); ++lane) {
-      status.shares[lane] = static_cast<double>(shares[lane]) / static_cast<double>(sum_of(shares));
-    }
-  });
+// Ranks differ in the size of an uneven all-to-all, so only some may have a timing to give.
+void Sequencer::record_timing() {
+  const Operation& operation = *call_.operation;
+  const bool uneven = operation.collective == Collective::all_to_all_v;
+  std::size_t received = 0;
+  for (const Extent& block : operation.output_blocks) received += uneven ? block.count * size_of(operation.type) : 0;
+  parts_.monitor.record({.entry = entry_,
+                         .plan = plan_->plan,
+                         .bytes = uneven ? wire::kTimedBytes : bytes_,
+                         .finish = executor_.finish_times(),
+                         .in_step = call_.context_program == nullptr && !uneven,
+                         .counts = !uneven || received >= wire::kTimedBytes,
+                         .routes = executor_.routes()});
 }
 
 void Sequencer::finish() {
@@ -123,7 +105,7 @@ void Sequencer::finish() {
   agreed_.assign(executor_.context());
   const Duration patience = parts_.monitor.on_agreed(agreed_);
   if (patience > Duration{}) plan_due_ = Clock::now() + patience;
-  if (call_.timed) parts_.monitor.record(call_, executor_, entry_, speeds_of(*entry_), bytes_);
+  if (call_.timed) record_timing();
   if (migration_) retire_old_plan();
   if (ballot_.plan != plan_ && agreed_.is_unanimous()) switch_plan();
 }
@@ -134,13 +116,8 @@ void Sequencer::switch_plan() {
   parts_.plans.on_switch(plan.epoch);
   Migration& migration = migration_.emplace(Migration{plan.epoch, completed(), plan.reason});
   parts_.tree.migrate(plan_->programs, plan.table, migration);
-  publish_choice();
-  parts_.board.update([&](Status& status) {
-    status.epoch = plan.epoch;
-    ++status.migration_count;
-    if (status.migrations.size() == kKeptMigrations) status.migrations.erase(status.migrations.begin());
-    status.migrations.push_back(migration);
-  });
+  parts_.board.publish_choice(*entry_, plan_->plan);
+  parts_.board.publish_migration(migration);
   log_.info(fmt::format("plan {} from collective {}: {}", plan.epoch, migration.first_call, plan.reason));
 }
 
@@ -148,7 +125,7 @@ void Sequencer::switch_plan() {
 void Sequencer::retire_old_plan() {
   Migration migration = std::exchange(migration_, std::nullopt).value_or(Migration{});
   parts_.tree.retire(migration);
-  parts_.board.update([&](Status& status) { status.migrations.back() = migration; });
+  parts_.board.publish_migration(migration);
 }
 
 }  // namespace shunt::runtime

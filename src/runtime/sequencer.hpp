@@ -42,10 +42,9 @@ class Sequencer {
  private:
   bool has_waited_for_plan();
   void select(const Operation& operation);
-  [[nodiscard]] const adapt::Speeds* speeds_of(const Entry& entry) const;
   void set_shares(const Operation& operation);
   void add_context_round();
-  void publish_choice();
+  void record_timing();
   void switch_plan();
   void retire_old_plan();
 

@@ -21,22 +21,35 @@ control::Application read_settings(const std::map<std::string, std::string>& opt
   return application;
 }
 
+std::unique_ptr<gpu::Device> open_device(const Settings& settings) {
+  const std::optional<int> ordinal = settings.device || !settings.uses_device ? settings.device : current_device();
+  try {
+    return ordinal ? gpu::driver().open(*ordinal) : nullptr;
+  } catch (const Error& error) {
+    fail(error.code(), "SHUNT_DEVICE={}: {}", settings.values.at("SHUNT_DEVICE"), error.what());
+  }
+}
+
 Startup attend(const control::Venue& venue, control::Application application) {
   std::vector<VerifiedPointer> schedules;
+  std::unique_ptr<gpu::Device> device;
   try {
     if (!application.problem) schedules = load_configured_schedules(application.settings, application.size);
+    if (!application.problem) device = open_device(application.settings);
   } catch (const std::exception& exception) {
     application.problem = as_error(exception);
   }
   application.terms["the schedules of SHUNT_SCHEDULES"] = list_schedules(schedules);
+  application.has_device = device != nullptr;
   control::Joined joined = control::meet(venue, application);
+  if (joined.membership.rank_without_device) device.reset();
 
   const Settings& settings = application.settings;
   if (application.rank == 0 && schedules.empty() && !settings.schedule_paths.empty()) {
     Log(settings.log_level)
         .warn(fmt::format("no schedule of SHUNT_SCHEDULES is for {} ranks, so built-in ones run", application.size));
   }
-  return {settings, std::move(schedules), std::move(joined)};
+  return {settings, std::move(schedules), std::move(joined), std::move(device)};
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "control/meeting.hpp"
+#include "gpu/driver.hpp"
 #include "runtime/schedule_files.hpp"
 
 namespace shunt::runtime {
@@ -14,6 +15,7 @@ struct Startup {
   Settings settings;
   std::vector<VerifiedPointer> schedules;
   control::Joined joined;
+  std::unique_ptr<gpu::Device> device;  ///< Null unless every rank has one.
 };
 
 /// These block until all ranks have come. A bad setting or schedule on one rank fails them all.

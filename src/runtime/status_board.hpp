@@ -2,11 +2,12 @@
 
 #include <mutex>
 
+#include "runtime/catalog.hpp"
 #include "shunt/status.hpp"
 
 namespace shunt::runtime {
 
-/// The parts of a Status that change seldom, written by the thread that runs collectives and read by any.
+/// The parts of a Status that change seldom, written by both executors and read by any thread.
 class StatusBoard {
  public:
   template <typename Change>
@@ -14,6 +15,10 @@ class StatusBoard {
     const std::scoped_lock lock(mutex_);
     change(status_);
   }
+
+  void publish_choice(const Entry& entry, const adapt::Plan& plan);
+  /// Replaces an earlier record of the same migration.
+  void publish_migration(const Migration& migration);
 
   [[nodiscard]] Status read() const {
     const std::scoped_lock lock(mutex_);

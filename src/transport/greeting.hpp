@@ -15,7 +15,8 @@ namespace shunt::transport {
 
 using Token = std::array<std::byte, 16>;
 
-enum class Purpose : std::uint16_t { meeting, control, collectives, transfers };
+/// `setup` lines carry control messages for start-up, and `device` lines the slices of the proxy.
+enum class Purpose : std::uint16_t { meeting, control, setup, collectives, transfers, device };
 
 /// Names one connection between two ranks, as one of them sees it.
 struct Line {

@@ -9,6 +9,14 @@
 #include "wire/slice.hpp"
 
 namespace shunt::transport {
+namespace {
+
+bool carries_messages(const Line& line) { return line.purpose == Purpose::control || line.purpose == Purpose::setup; }
+
+/// A device's slices are too large for the slots of shared memory.
+bool may_share_memory(const Line& line) { return !carries_messages(line) && line.purpose != Purpose::device; }
+
+}  // namespace
 
 Switchboard::Switchboard(Listener listener, Directory directory, std::function<void()> wake)
     : listener_(std::move(listener)), directory_(std::move(directory)), wake_(std::move(wake)) {}
@@ -73,19 +81,19 @@ std::optional<Greeted> Switchboard::obtain(Wanted& wanted) {
 Dialer Switchboard::dial(const Line& line) const {
   const Contact& contact = directory_.contacts[line.peer];
   const Greeting greeting{directory_.token, line.peer, {directory_.self, line.purpose, line.rail, line.generation}};
-  const bool control = line.purpose == Purpose::control;
-  if (is_local(line.peer)) return {{contact.local}, {}, greeting, control ? Descriptor() : make_shared_memory()};
-  if (control) return {contact.control, {}, greeting};
+  if (is_local(line.peer))
+    return {{contact.local}, {}, greeting, may_share_memory(line) ? make_shared_memory() : Descriptor()};
+  if (carries_messages(line)) return {contact.control, {}, greeting};
   const std::vector<Address>& sources = directory_.rail_sources;
   return {contact.rails[line.rail], sources.empty() ? std::nullopt : std::optional(sources[line.rail]), greeting};
 }
 
 std::unique_ptr<Connection> Switchboard::open(const Line& line, Greeted greeted) const {
-  if (line.purpose == Purpose::control) {
+  if (carries_messages(line)) {
     keep_alive(greeted.socket);
     return make_stream_connection(std::move(greeted.socket), kControlFrame);
   }
-  if (is_local(line.peer)) {
+  if (is_local(line.peer) && may_share_memory(line)) {
     return make_shm_connection(std::move(greeted.socket), greeted.attached, line.peer < directory_.self);
   }
   return make_stream_connection(std::move(greeted.socket), wire::frame_capacity(wire::kNetworkSlice));

@@ -3,30 +3,25 @@
 #include <bit>
 #include <cstring>
 
-#include "exec/call.hpp"
-
 namespace shunt::exec {
 
 void Arithmetic::start(const Operation& operation, std::uint32_t ranks) {
   operation_ = &operation;
   scales_input_ = false;
-  output_divisor_ = 1;
+  divisors_ = {};
   if (!reduces(operation.collective)) return;
   const ReduceOp op = operation.reduction.op;
   element_shift_ = std::countr_zero(size_of(operation.type));
   combine_ = kernels::combine_kernel(operation.type, op);
-  scales_input_ = op == ReduceOp::premul_sum;
-  if (op != ReduceOp::avg) return;
-  input_divisor_ = is_floating(operation.type) ? std::bit_ceil(ranks) : 1;
-  output_divisor_ = ranks / input_divisor_;
-  scales_input_ = input_divisor_ != 1;
+  divisors_ = divisors_of(operation, ranks);
+  scales_input_ = op == ReduceOp::premul_sum || divisors_.input != 1;
 }
 
 void Arithmetic::copy(std::byte* target, Operand source, std::size_t size) const {
   if (!source.is_input || !scales_input_) {
     if (target != source.bytes) std::memcpy(target, source.bytes, size);
   } else if (operation_->reduction.op == ReduceOp::avg) {
-    kernels::divide_kernel(operation_->type)(target, source.bytes, input_divisor_, size >> element_shift_);
+    kernels::divide_kernel(operation_->type)(target, source.bytes, divisors_.input, size >> element_shift_);
   } else {
     const std::byte* factor = operation_->reduction.factor.data();
     kernels::multiply_kernel(operation_->type)(target, source.bytes, factor, size >> element_shift_);
@@ -46,8 +41,8 @@ void Arithmetic::combine(std::byte* target, Operand source, Operand operand, std
 }
 
 void Arithmetic::finish(std::byte* output, std::size_t size) const {
-  if (output_divisor_ == 1) return;
-  kernels::divide_kernel(operation_->type)(output, output, output_divisor_, size >> element_shift_);
+  if (divisors_.output == 1) return;
+  kernels::divide_kernel(operation_->type)(output, output, divisors_.output, size >> element_shift_);
 }
 
 }  // namespace shunt::exec

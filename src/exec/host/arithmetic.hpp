@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "exec/call.hpp"
 #include "kernels/reduce.hpp"
 #include "shunt/operation.hpp"
 
@@ -16,9 +17,6 @@ struct Operand {
 };
 
 /// The copies and reductions of one call. Sizes are in bytes, and at most those of a slice.
-///
-/// An average divides the sum. For floating-point data a power of two of the divisor is taken out of each contribution
-/// first, which keeps the sum from overflowing, and rounds only what becomes subnormal.
 class Arithmetic {
  public:
   void start(const Operation& operation, std::uint32_t ranks);
@@ -32,8 +30,7 @@ class Arithmetic {
 
  private:
   const Operation* operation_ = nullptr;
-  double input_divisor_ = 1;
-  double output_divisor_ = 1;
+  Divisors divisors_;
   int element_shift_ = 0;
   kernels::Combine combine_ = nullptr;
   bool scales_input_ = false;

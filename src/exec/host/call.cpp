@@ -1,8 +1,42 @@
 #include "exec/call.hpp"
 
-#include <fmt/core.h>
+#include <algorithm>
+#include <bit>
+
+#include "base/fail.hpp"
 
 namespace shunt::exec {
+
+Buffers buffers_used(const Operation& operation, std::uint32_t rank) {
+  using enum Collective;
+  const Collective collective = operation.collective;
+  const auto has_elements = [&](const std::vector<Extent>& blocks) {
+    if (collective != all_to_all_v) return collective != barrier && operation.count > 0;
+    return std::ranges::any_of(blocks, [](const Extent& block) { return block.count > 0; });
+  };
+  const bool is_leaf = operation.peer != static_cast<int>(rank);
+  const bool reads = collective != receive && !(is_leaf && (collective == broadcast || collective == scatter));
+  const bool writes = collective != send && !(is_leaf && (collective == reduce || collective == gather));
+  return {reads && has_elements(operation.input_blocks) ? operation.input : nullptr,
+          writes && has_elements(operation.output_blocks) ? operation.output : nullptr};
+}
+
+std::size_t bytes_to_preserve(const Operation& operation, std::uint32_t ranks) {
+  if (operation.input != operation.output) return 0;
+  if (operation.collective == Collective::all_to_all) return operation.count * ranks * size_of(operation.type);
+  if (operation.collective != Collective::all_to_all_v) return 0;
+  std::size_t count = 0;
+  for (const Extent& block : operation.input_blocks) {
+    if (block.count > 0) count = std::max(count, block.offset + block.count);
+  }
+  return count * size_of(operation.type);
+}
+
+Divisors divisors_of(const Operation& operation, std::uint32_t ranks) {
+  if (operation.reduction.op != ReduceOp::avg) return {};
+  const double input = is_floating(operation.type) ? std::bit_ceil(ranks) : 1;
+  return {input, ranks / input};
+}
 
 wire::Signature signature_of(const Operation& operation) {
   const Collective collective = is_transfer(operation.collective) ? Collective::send : operation.collective;
@@ -28,6 +62,12 @@ std::string describe(const wire::Signature& signature) {
   if (reduces(collective)) text += fmt::format(", {}", name_of(static_cast<ReduceOp>(signature.op)));
   if (is_rooted(collective)) text += fmt::format(", root {}", signature.root);
   return text + ")";
+}
+
+void fail_as_different(std::uint64_t call, std::uint32_t rank, const wire::Signature& own, std::uint32_t peer,
+                       const wire::Signature& theirs) {
+  fail(ErrorCode::invalid_usage, "ranks differ in collective {}: rank {} called {}, but rank {} called {}", call, rank,
+       describe(own), peer, describe(theirs));
 }
 
 }  // namespace shunt::exec

@@ -42,9 +42,29 @@ constexpr bool is_transfer(Collective collective) {
 using schedule::is_rooted;
 using schedule::reduces;
 
+/// The buffers that a rank reads or writes. The others are null, whatever the caller passed.
+struct Buffers {
+  const void* input;
+  const void* output;
+};
+Buffers buffers_used(const Operation& operation, std::uint32_t rank);
+
+/// In an all-to-all in place, a block arrives where another may not have left yet. So this much of the input is copied.
+std::size_t bytes_to_preserve(const Operation& operation, std::uint32_t ranks);
+
+/// An average divides the sum. For floating-point data a power of two of the divisor is taken out of each contribution
+/// first, which keeps the sum from overflowing, and rounds only what becomes subnormal.
+struct Divisors {
+  double input = 1;
+  double output = 1;
+};
+Divisors divisors_of(const Operation& operation, std::uint32_t ranks);
+
 /// Leaves out the fields that the kind of operation does not use. A receive has the signature of its send.
 wire::Signature signature_of(const Operation& operation);
 /// Such as "all_reduce(1024 x float32, sum)".
 std::string describe(const wire::Signature& signature);
+[[noreturn]] void fail_as_different(std::uint64_t call, std::uint32_t rank, const wire::Signature& own,
+                                    std::uint32_t peer, const wire::Signature& theirs);
 
 }  // namespace shunt::exec

@@ -21,19 +21,10 @@ void Executor::start(const Call& call) {
   start_lanes(call);
 }
 
-// In an all-to-all, a block arrives where another may not have left yet.
 const std::byte* Executor::preserve_input(const Operation& operation) {
-  const auto* input = static_cast<const std::byte*>(operation.input);
-  const bool uneven = operation.collective == Collective::all_to_all_v;
-  if (input != operation.output || (operation.collective != Collective::all_to_all && !uneven)) return input;
-  std::size_t count = uneven ? 0 : operation.count * state_.job.ranks;
-  for (const Extent& block : operation.input_blocks) {
-    if (uneven && block.count > 0) count = std::max(count, block.offset + block.count);
-  }
-  const std::size_t size = count * size_of(operation.type);
-  std::byte* copy = input_copy_.take(size);
-  if (size > 0) std::memcpy(copy, input, size);
-  return copy;
+  const std::size_t size = bytes_to_preserve(operation, state_.job.ranks);
+  return static_cast<const std::byte*>(size == 0 ? operation.input
+                                                 : std::memcpy(input_copy_.take(size), operation.input, size));
 }
 
 void Executor::start_lanes(const Call& call) {

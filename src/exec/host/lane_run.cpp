@@ -172,8 +172,7 @@ void LaneRun::check(const wire::SliceHeader& header, std::uint32_t peer) const {
          state_->number, peer, header.signature.count, rank, header.signature.root, rank, expected.count,
          expected.root);
   }
-  fail(ErrorCode::invalid_usage, "ranks differ in collective {}: rank {} called {}, but rank {} called {}",
-       state_->number, rank, describe(expected), peer, describe(header.signature));
+  fail_as_different(state_->number, rank, expected, peer, header.signature);
 }
 
 /// Takes bytes from the front of `payload` until it or the message ends, or an instruction has to wait.

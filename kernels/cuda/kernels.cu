@@ -1,0 +1,24 @@
+// The two kernels. Having few keeps loading them cheap, and a graph that has captured one can run any schedule.
+#include "device_kernels/collective.cuh"
+#include "device_kernels/transfers.cuh"
+
+namespace shunt::cuda {
+
+/// Shared memory runs no constructor, so a director sets all its members in `start`.
+template <typename Director, bool kReduces>
+SHUNT_DEVICE void run(const typename Director::Arguments& arguments) {
+  static SHUNT_SHARED Vector storage[(sizeof(Director) + sizeof(Vector) - 1) / sizeof(Vector)];
+  auto& director = *reinterpret_cast<Director*>(storage);
+  if (thread_index() == 0) director.start(arguments);
+  work_for<kReduces>(director, arguments);
+}
+
+SHUNT_KERNEL(device::kMaxThreads) void shunt_collective(const device::CollectiveArguments arguments) {
+  run<CollectiveDirector, true>(arguments);
+}
+
+SHUNT_KERNEL(device::kMaxThreads) void shunt_transfers(const device::TransferArguments arguments) {
+  run<TransferDirector, false>(arguments);
+}
+
+}  // namespace shunt::cuda

@@ -1,0 +1,23 @@
+// Blocking talk between ranks at start-up, before the control thread runs.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "control/message_stream.hpp"
+#include "transport/switchboard.hpp"
+
+namespace shunt::control {
+
+using Streams = std::map<std::uint32_t, MessageStream>;
+
+/// Returns when all the peers are connected. Drives the switchboard meanwhile.
+Streams connect_to(transport::Switchboard& switchboard, const std::vector<std::uint32_t>& peers,
+                   transport::Purpose purpose, Instant deadline);
+
+/// Sends each peer its short message, and returns one from each.
+std::map<std::uint32_t, std::string> exchange(Streams& streams, const std::map<std::uint32_t, std::string>& messages,
+                                              Instant deadline);
+
+}  // namespace shunt::control

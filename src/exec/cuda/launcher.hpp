@@ -1,0 +1,53 @@
+#pragma once
+
+#include <atomic>
+#include <span>
+#include <vector>
+
+#include "gpu/workspace.hpp"
+#include "shunt/operation.hpp"
+
+namespace shunt::gpu {
+
+/// A collective, with the programs that do not depend on the plan.
+struct Call {
+  const Operation* operation;
+  std::uint64_t bytes;  ///< Of the larger buffer.
+  device::Reference default_program;
+  device::Reference context_program;
+};
+
+/// Turns operations into kernels. One thread calls at a time.
+class Launcher {
+ public:
+  /// `wake` is called before each launch.
+  Launcher(const Workspace& workspace, std::function<void()> wake)
+      : workspace_(workspace), job_(workspace.job()), wake_(std::move(wake)) {}
+
+  /// Throws unless a kernel can reach the operation's buffers.
+  void check_pointers(const Operation& operation) const;
+  /// Throws unless the group's sends to this rank itself pair with its receives.
+  void check_own_transfers(std::span<const Operation* const> transfers) const;
+
+  /// Launches the collectives in order, and then all the transfers together.
+  void launch(std::span<const Call> collectives, std::span<const Operation* const> transfers,
+              std::span<const Stream> streams);
+
+  /// Whether a kernel may be running or about to. After a capture that is always so. Any thread may ask.
+  [[nodiscard]] bool may_be_busy() const;
+
+ private:
+  void launch_collective(const Call& collective);
+  void launch_uneven_exchange(const Operation& operation);
+  void launch_transfers(std::span<const Operation* const> transfers, std::uint32_t first_queue, Collective kind);
+  void launch_kernel(const Launch& launch);
+  [[nodiscard]] device::Scaling scaling_of(const Operation& operation) const;
+
+  const Workspace& workspace_;
+  const device::Job& job_;
+  std::function<void()> wake_;
+  std::atomic<std::uint64_t> kernels_ = 0;
+  std::atomic<bool> captured_ = false;
+};
+
+}  // namespace shunt::gpu

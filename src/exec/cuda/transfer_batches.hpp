@@ -1,0 +1,19 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "gpu/workspace.hpp"
+#include "shunt/operation.hpp"
+
+namespace shunt::gpu {
+
+/// Packs a group's sends and receives with other ranks into kernels.
+///
+/// The transfers of one kernel progress together. A group too large for one is cut along an order on which all ranks
+/// agree: by turn with a peer, and then by the distance from sender to receiver. A rank's send and receive that tie
+/// stay together, so the earliest unfinished transfer can always move.
+std::vector<std::vector<device::Transfer>> batch_transfers(const Workspace& workspace,
+                                                           std::span<const Operation* const> transfers);
+
+}  // namespace shunt::gpu

@@ -1,0 +1,198 @@
+#include "runtime/device_queue.hpp"
+
+#include <algorithm>
+#include <future>
+
+#include "base/fail.hpp"
+#include "base/thread.hpp"
+#include "control/dialogue.hpp"
+#include "exec/call.hpp"
+#include "runtime/arguments.hpp"
+
+namespace shunt::runtime {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kWatchPeriod = 10ms;
+/// The host's time-out can say more than a kernel's, so it comes first.
+constexpr Duration kDeadlineMargin = 2s;
+/// How long a communicator that is ending waits for a kernel that may be queued behind anything.
+constexpr Duration kPatience = 1s;
+
+/// Freeing device memory waits for every kernel on the device, also those of a communicator that has yet to be aborted.
+/// So a thread does it, and is waited for only briefly.
+void free_workspace(gpu::Workspace* workspace) noexcept {
+  try {
+    auto freed = std::make_shared<std::promise<void>>();
+    const std::future<void> done = freed->get_future();
+    start_thread("shunt-release", [workspace, freed] {
+      while (!workspace->device().is_idle()) std::this_thread::sleep_for(kWatchPeriod);
+      delete workspace;
+      freed->set_value_at_thread_exit();
+    }).detach();
+    done.wait_for(kPatience);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): with no thread to be had, the memory stays.
+  }
+}
+
+std::shared_ptr<gpu::Workspace> make_workspace(std::unique_ptr<gpu::Device> device, std::uint32_t lag,
+                                               const DeviceQueue::Parts& parts) {
+  const control::Membership& membership = parts.membership;
+  transport::Switchboard& switchboard = parts.control.switchboard();
+  gpu::JobShape shape{membership.rank,
+                      membership.size(),
+                      {},
+                      membership.placement.rails,
+                      lag,
+                      parts.settings.adapt != AdaptMode::off,
+                      parts.settings.timeout + kDeadlineMargin};
+  for (std::uint32_t peer = 0; peer < shape.ranks; ++peer) {
+    if (peer != shape.rank && switchboard.is_local(peer)) shape.local_peers.push_back(peer);
+  }
+  const Instant deadline = Clock::now() + parts.settings.timeout;
+  control::Streams streams = control::connect_to(switchboard, shape.local_peers, transport::Purpose::setup, deadline);
+  const auto exchange = [&](const gpu::Letters& letters) { return control::exchange(streams, letters, deadline); };
+  return {new gpu::Workspace(std::move(device), shape, exchange), free_workspace};
+}
+
+std::vector<const Operation*> transfers_in(std::span<const Operation> group) {
+  std::vector<const Operation*> transfers;
+  for (const Operation& operation : group) {
+    if (exec::is_transfer(operation.collective)) transfers.push_back(&operation);
+  }
+  return transfers;
+}
+
+}  // namespace
+
+DeviceQueue::DeviceQueue(std::unique_ptr<gpu::Device> device, std::uint32_t lag, Parts parts)
+    : parts_(std::move(parts)),
+      workspace_(make_workspace(std::move(device), lag, parts_)),
+      poller_(workspace_->job().ports != nullptr &&
+              2 * parts_.membership.ranks_on_this_machine <= std::thread::hardware_concurrency()),
+      proxy_(*workspace_, {parts_.control.switchboard(), poller_, traffic_, parts_.membership.placement.rails}),
+      plans_(*workspace_, proxy_, parts_.catalog),
+      reports_(board(), plans_, proxy_, parts_.board,
+               Monitor(parts_.membership, parts_.board, parts_.log, parts_.propose), parts_.log),
+      watch_(*workspace_, proxy_, parts_.settings.timeout, parts_.health, parts_.control,
+             Log(parts_.settings.log_level)),
+      launcher_(*workspace_, [this] { poller_.interrupt(); }),
+      thread_(start_thread("shunt-proxy", [this] { serve(); })) {}
+
+DeviceQueue::~DeviceQueue() { finish(); }
+
+std::uint64_t DeviceQueue::completed() const { return std::atomic_ref(board().calls); }
+
+void DeviceQueue::check(std::span<const Operation> group) const {
+  for (const Operation& operation : group) launcher_.check_pointers(operation);
+  launcher_.check_own_transfers(transfers_in(group));
+}
+
+gpu::Call DeviceQueue::prepare(const Operation& operation) {
+  Catalog& catalog = parts_.catalog;
+  const Collective collective = operation.collective;
+  if (collective == Collective::barrier || collective == Collective::all_to_all_v) {
+    return {&operation, 0, plans_.keep(catalog.barrier(), 0), {}};
+  }
+  const bool rooted = exec::is_rooted(collective);
+  const auto root = static_cast<std::uint32_t>(rooted ? operation.peer : 0);
+  if (rooted) plans_.add_root(collective, root);
+  const EntryPointer& entry =
+      catalog.choose_default(collective, operation.count * size_of(operation.type), operation.type);
+  return {&operation, larger_buffer_bytes(operation, workspace_->ranks()), plans_.keep(entry, root),
+          rooted ? plans_.keep(catalog.barrier(), 0) : wire::device::Reference{}};
+}
+
+void DeviceQueue::enqueue(std::span<const Operation> group, std::span<const Stream> streams) {
+  const std::scoped_lock lock(launch_mutex_);
+  try {
+    std::vector<gpu::Call> collectives;
+    for (const Operation& operation : group) {
+      if (!exec::is_transfer(operation.collective)) collectives.push_back(prepare(operation));
+    }
+    launcher_.launch(collectives, transfers_in(group), streams);
+  } catch (const std::exception& exception) {
+    const Error error = as_error(exception);
+    fail({error.code(), fmt::format("rank {}: {}", parts_.membership.rank, error.what())});
+    throw Error(error);
+  }
+}
+
+// The error must be known here before a kernel ends for it, or its caller could take the output for a result.
+void DeviceQueue::fail(const Error& error) {
+  parts_.health.halt(error);
+  if (std::atomic_ref(board().abort).exchange(1) == 0) parts_.announce(parts_.health.failure().value_or(error));
+}
+
+void DeviceQueue::check_fault() {
+  try {
+    watch_.check_fault();
+  } catch (const Error& error) {
+    fail(error);
+  }
+}
+
+void DeviceQueue::catch_up() {
+  const std::uint32_t written = std::atomic_ref(board().reports_written);
+  while (static_cast<std::int32_t>(written - std::atomic_ref(board().reports_read)) > 0 && !parts_.health.halted()) {
+    poller_.interrupt();
+    std::this_thread::sleep_for(20us);
+  }
+}
+
+void DeviceQueue::abort() {
+  std::atomic_ref(board().abort) = 1;
+  const Instant deadline = Clock::now() + kPatience;
+  while (!workspace_->device().is_idle() && Clock::now() < deadline) std::this_thread::sleep_for(100us);
+}
+
+void DeviceQueue::finish() {
+  if (!thread_.joinable()) return;
+  while (!parts_.health.halted() && !workspace_->device().is_idle()) std::this_thread::sleep_for(100us);
+  check_fault();
+  std::atomic_ref(board().abort) = 1;
+  stopping_ = true;
+  poller_.interrupt();
+  thread_.join();
+}
+
+void DeviceQueue::serve() {
+  try {
+    while (!stopping_) serve_once();
+  } catch (const link::ConnectionLost& lost) {
+    fail(parts_.health.explain(lost));
+  } catch (const std::exception& exception) {
+    fail(as_error(exception));
+  }
+}
+
+void DeviceQueue::serve_once() {
+  const bool moved = proxy_.progress();
+  reports_.read();
+  const Instant now = Clock::now();
+  if (moved || !launcher_.may_be_busy()) {
+    idle_since_.reset();
+  } else if (!idle_since_) {
+    idle_since_ = now;
+  }
+  const Duration idle = now - idle_since_.value_or(now);
+  if (now >= next_watch_) {
+    next_watch_ = now + kWatchPeriod;
+    watch_.check_fault();
+    if (parts_.health.halted()) throw parts_.health.failure().value();
+    watch_.check_stalls();
+    if (idle >= kWatchPeriod) proxy_.absorb();
+  }
+  if (moved) return poller_.worked();
+  poller_.idle(longest_sleep(idle));
+}
+
+// A kernel cannot wake a thread, and a replayed graph tells the host nothing. So while one may run, this polls: the
+// more slowly, the longer there has been nothing to do.
+Duration DeviceQueue::longest_sleep(Duration idle) const {
+  if (!idle_since_) return 1h;
+  return workspace_->job().ports != nullptr ? std::clamp<Duration>(idle / 8, 20us, 1ms) : kWatchPeriod;
+}
+
+}  // namespace shunt::runtime

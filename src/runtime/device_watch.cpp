@@ -1,0 +1,73 @@
+#include "runtime/device_watch.hpp"
+
+#include <atomic>
+
+#include "base/fail.hpp"
+#include "exec/call.hpp"
+
+namespace shunt::runtime {
+namespace {
+
+namespace device = wire::device;
+
+bool is_of(const wire::Signature& signature, Collective collective) {
+  return Collective{signature.collective} == collective;
+}
+
+}  // namespace
+
+void DeviceWatch::check_fault() const {
+  device::Fault& fault = workspace_.job().board->fault;
+  const device::Cause cause = std::atomic_ref(fault.cause);
+  if (cause == device::Cause::none || cause == device::Cause::aborted) return;
+  const device::Position& position = fault.position;
+  const wire::Signature& own = position.signature;
+  const std::uint32_t rank = workspace_.job().rank;
+  const std::uint32_t peer = position.awaited.peer;
+  if (cause == device::Cause::timed_out) throw Error(ErrorCode::timed_out, describe_timeout(position));
+  if (cause == device::Cause::out_of_step) {
+    fail(ErrorCode::internal, "the devices of ranks {} and {} are out of step in collective {}", rank, peer,
+         position.call);
+  }
+  const bool is_transfer = is_of(own, Collective::send) || is_of(own, Collective::all_to_all_v);
+  if (!is_transfer || own.collective != fault.theirs.collective)
+    exec::fail_as_different(position.call, rank, own, peer, fault.theirs);
+  fail(ErrorCode::invalid_usage, "rank {} sends {} x {} to rank {}, which expects {} x {}", peer, fault.theirs.count,
+       name_of(DataType{fault.theirs.type}), rank, own.count, name_of(DataType{own.type}));
+}
+
+void DeviceWatch::check_stalls() {
+  for (device::Stall& stall : workspace_.job().board->stalls) {
+    const std::uint32_t milliseconds = std::atomic_ref(stall.milliseconds);
+    if (milliseconds == 0) continue;
+    const device::Position position = stall.position;
+    // The block may have moved on meanwhile.
+    if (std::atomic_ref(stall.milliseconds).load() == milliseconds)
+      check_stall(position, std::chrono::milliseconds(milliseconds));
+  }
+}
+
+void DeviceWatch::check_stall(const device::Position& position, Duration idle) {
+  const std::uint32_t peer = position.awaited.peer;
+  if (is_of(position.signature, Collective::send)) {
+    health_.check_transfer(peer, idle, workspace_.needs_proxy(peer) && proxy_.link_to(peer).ready());
+    if (idle >= timeout_) throw Error(ErrorCode::timed_out, describe_timeout(position));
+    return;
+  }
+  health_.check_device_collective(position.call, idle);
+  if (idle < slow_call_.patience()) return;
+  slow_call_.post(position.call, position.signature, proxy_.multiplexers(),
+                  idle >= timeout_ ? std::optional(describe_timeout(position)) : std::nullopt);
+}
+
+std::string DeviceWatch::describe_timeout(const device::Position& position) const {
+  const device::Errand& awaited = position.awaited;
+  const std::string call = is_of(position.signature, Collective::send)
+                               ? (awaited.sends != 0 ? "a send" : "a receive")
+                               : fmt::format("collective {}, {},", position.call, exec::describe(position.signature));
+  return fmt::format("on the device, {} made no progress for {:g} s (SHUNT_TIMEOUT): rank {} waits for {}", call,
+                     to_seconds(timeout_), workspace_.job().rank,
+                     health_.describe({.peer = awaited.peer, .rail = awaited.rail}));
+}
+
+}  // namespace shunt::runtime

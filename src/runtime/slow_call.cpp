@@ -1,0 +1,43 @@
+#include "runtime/slow_call.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "exec/call.hpp"
+
+namespace shunt::runtime {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kPatience = 1s;
+constexpr Duration kLongSilence = 5s;
+
+}  // namespace
+
+Duration SlowCall::patience() const { return std::min(kPatience, timeout_ / 2); }
+
+void SlowCall::post(std::uint64_t call, const wire::Signature& signature, const std::vector<link::Multiplexer*>& routes,
+                    const std::optional<std::string>& timed_out) {
+  if (std::exchange(call_, call) != call) {
+    next_look_ = {};
+    posted_timeout_ = false;
+    control_.post_waiting({call, on_device_}, exec::describe(signature));
+  }
+  if (Clock::now() >= next_look_) look_for_silence(routes);
+  if (timed_out && !std::exchange(posted_timeout_, true)) control_.post_timed_out({call, on_device_}, *timed_out);
+}
+
+void SlowCall::look_for_silence(const std::vector<link::Multiplexer*>& routes) {
+  const auto silent = std::ranges::find_if(
+      routes, [&](const link::Multiplexer* route) { return route->silence() >= std::min(kLongSilence, timeout_ / 2); });
+  next_look_ = silent == routes.end() ? Clock::now() + kPatience : Instant::max();
+  if (silent == routes.end()) return;
+  const std::string text = fmt::format("nothing from rank {} gets through to {}",
+                                       control_.switchboard().directory().self, health_.describe((*silent)->line()));
+  log_.warn(text + "; the call waits until SHUNT_TIMEOUT");
+  control_.post_silent({call_.value_or(0), on_device_}, text);
+}
+
+}  // namespace shunt::runtime
