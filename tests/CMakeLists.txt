@@ -1,20 +1,23 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-# shunt_test(NAME SOURCES ... LINKS ...)
+# shunt_test(NAME SOURCES ... LINKS ... [ENVIRONMENT NAME=VALUE])
 #
 # A test program links either internal layers or libshunt.so, never both: two copies of the generated protobuf code
 # abort the process. Suites whose names start with Long get the label `long`.
 function(shunt_test name)
-  cmake_parse_arguments(test "" "" "SOURCES;LINKS" ${ARGN})
+  cmake_parse_arguments(test "" "ENVIRONMENT" "SOURCES;LINKS" ${ARGN})
   add_executable(${name}_test ${test_SOURCES})
   target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${name}_test PRIVATE ${test_LINKS} GTest::gmock GTest::gtest_main)
   target_compile_options(${name}_test PRIVATE -O1)
   set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   set(discovery DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
-  gtest_discover_tests(${name}_test ${discovery} TEST_FILTER -Long* PROPERTIES TIMEOUT 300)
-  gtest_discover_tests(${name}_test ${discovery} TEST_FILTER Long* PROPERTIES TIMEOUT 1800 LABELS long)
+  if(test_ENVIRONMENT)
+    set(environment ENVIRONMENT ${test_ENVIRONMENT})
+  endif()
+  gtest_discover_tests(${name}_test ${discovery} TEST_FILTER -Long* PROPERTIES TIMEOUT 300 ${environment})
+  gtest_discover_tests(${name}_test ${discovery} TEST_FILTER Long* PROPERTIES TIMEOUT 1800 LABELS long ${environment})
 endfunction()
 
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)

@@ -1,2 +1,6 @@
+add_library(shunt_trial STATIC trial.cpp)
+target_include_directories(shunt_trial PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(shunt_trial PUBLIC shunt GTest::gtest)
+
 file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
-shunt_test(api SOURCES trial.cpp ${sources} LINKS shunt)
+shunt_test(api SOURCES ${sources} LINKS shunt_trial)

@@ -2,82 +2,17 @@
 #include <gtest/gtest.h>
 
 #include <atomic>
-#include <deque>
 
-#include "api/trial.hpp"
+#include "api/exchanges.hpp"
 
 namespace shunt::testing {
 namespace {
 
-constexpr DataType kType = DataType::bfloat16;
-constexpr std::size_t kSize = size_of(kType);
-
-Bytes message(int from, int to, std::size_t count, int round) {
-  return noise(count * kSize, (round * 8 + from) * 8 + to);
-}
-
-/// Some blocks are empty, rank 1 sends nothing in the first round, and a few blocks take many slices.
-std::size_t uneven_count(int from, int to, int round) {
-  constexpr std::array<std::size_t, 7> kCounts{5, 0, 1, 1000, 0, 77, 200'001};
-  return from == 1 && round == 0 ? 0 : kCounts.at((3 * from + 2 * to + round) % kCounts.size());
-}
-
-/// Blocks in the reverse order of the ranks, with gaps between them.
-std::vector<Extent> scattered_blocks(int ranks, const std::function<std::size_t(int)>& count_of) {
-  std::vector<Extent> blocks(ranks);
-  std::size_t end = 0;
-  for (int peer = ranks - 1; peer >= 0; --peer) {
-    blocks[peer] = {end + peer % 3, count_of(peer)};
-    end = blocks[peer].offset + blocks[peer].count;
-  }
-  return blocks;
-}
-
 void check_uneven_all_to_all(Communicator& communicator, int round, bool in_place) {
-  const int rank = communicator.rank();
-  const auto sent = scattered_blocks(communicator.size(), [&](int peer) { return uneven_count(rank, peer, round); });
-  const auto received =
-      scattered_blocks(communicator.size(), [&](int peer) { return uneven_count(peer, rank, round); });
-  const std::size_t size = kSize * std::max(sent[0].offset + sent[0].count, received[0].offset + received[0].count);
-  GuardedBuffer input(size, round);
-  GuardedBuffer separate(in_place ? 0 : size, 3);
-  GuardedBuffer& output = in_place ? input : separate;
-  for (int peer = 0; peer < communicator.size(); ++peer) {
-    input.fill(sent[peer].offset * kSize, message(rank, peer, sent[peer].count, round));
-  }
-  for (int peer = 0; peer < communicator.size(); ++peer) {
-    output.expect(received[peer].offset * kSize, message(peer, rank, received[peer].count, round));
-  }
-  communicator.run(all_to_all_v(input.at(0), sent, output.at(0), received, kType));
-  ASSERT_TRUE(input.verify()) << "round " << round;
-  ASSERT_TRUE(output.verify()) << "round " << round;
+  const UnevenTrial trial(communicator, round, in_place);
+  communicator.run(trial.operation());
+  trial.verify();
 }
-
-/// Makes sends and receives, and keeps their buffers for a check at the end.
-class Mailbox {
- public:
-  explicit Mailbox(const Communicator& communicator) : rank_(communicator.rank()) {}
-
-  Operation send_to(int peer, std::size_t count, int round = 0) {
-    GuardedBuffer& buffer = buffers_.emplace_back(count * kSize, 1);
-    buffer.fill(0, message(rank_, peer, count, round));
-    return send(buffer.at(0), count, kType, peer);
-  }
-
-  Operation receive_from(int peer, std::size_t count, int round = 0) {
-    GuardedBuffer& buffer = buffers_.emplace_back(count * kSize, 5);
-    buffer.expect(0, message(peer, rank_, count, round));
-    return receive(buffer.at(0), count, kType, peer);
-  }
-
-  void verify() const {
-    for (const GuardedBuffer& buffer : buffers_) ASSERT_TRUE(buffer.verify());
-  }
-
- private:
-  int rank_;
-  std::deque<GuardedBuffer> buffers_;
-};
 
 class Exchange : public ::testing::TestWithParam<JobShape> {};
 

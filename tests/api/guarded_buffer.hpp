@@ -21,6 +21,8 @@ class GuardedBuffer {
 
   [[nodiscard]] std::byte* at(std::size_t offset) { return &actual_[start_ + offset]; }
 
+  [[nodiscard]] std::span<std::byte> whole() { return actual_; }
+
   /// Stores input, which the call must leave as it is unless `expect` says otherwise.
   void fill(std::size_t offset, std::span<const std::byte> bytes) {
     std::ranges::copy(bytes, at(offset));

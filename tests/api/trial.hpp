@@ -47,6 +47,7 @@ class Trial {
   Trial(const Communicator& communicator, const Call& call);
 
   [[nodiscard]] const Operation& operation() const { return operation_; }
+  std::array<GuardedBuffer*, 2> buffers() { return {&input_, &output_}; }
   /// Once the operation is complete: the output is right, and no other byte in or around the buffers has changed.
   [[nodiscard]] ::testing::AssertionResult verify() const;
 

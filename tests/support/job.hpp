@@ -20,6 +20,7 @@ struct JobShape {
   int ranks_per_host = 0;  ///< Consecutive ranks share a host; 0 puts all on one.
   int rails = 1;
   Options options;  ///< For every rank. They take precedence over those that the shape implies.
+  int devices = 0;  ///< Ranks take turns on this many.
 };
 
 /// Such as "5_ranks_3_hosts_2_rails", which can name a test.
@@ -40,6 +41,7 @@ inline Options options_of(const JobShape& shape, int rank) {
   const int host = shape.ranks_per_host > 0 ? rank / shape.ranks_per_host : 0;
   Options options = shape.options;
   options.insert({{"NCCL_HOSTID", "host" + std::to_string(host)}, {"SHUNT_RAILS", rails}, {"SHUNT_TIMEOUT", "30"}});
+  if (shape.devices > 0) options.emplace("SHUNT_DEVICE", std::to_string(rank % shape.devices));
   return options;
 }
 
