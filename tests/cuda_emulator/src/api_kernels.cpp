@@ -13,9 +13,15 @@ struct Library {
   std::unique_ptr<Module> module;
   std::map<std::string, void*> handles;
 
+  /// A kernel that cannot be decoded is a sticky error, because programs seldom check what a launch returns.
   std::shared_ptr<const Kernel> kernel(const std::string& name) {
-    if (!module) module = std::make_unique<Module>(image);
-    return module->kernel(name);
+    try {
+      if (!module) module = std::make_unique<Module>(image);
+      return module->kernel(name);
+    } catch (const Failure& failure) {
+      if (failure.code != cudaErrorSymbolNotFound) sticky_error(this_thread().device) = failure.code;
+      throw;
+    }
   }
 };
 

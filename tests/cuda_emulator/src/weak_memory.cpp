@@ -5,7 +5,7 @@
 namespace emulator {
 namespace {
 
-constexpr int kRacePoison = 0xdd;
+constexpr std::byte kRacePoison{0xdd};
 constexpr std::size_t kSnapshotBytes = 256 << 10;
 constexpr std::size_t kMaxSnapshots = 8;
 constexpr Word kStampMask = 0xffff;
@@ -34,6 +34,10 @@ void copy_bytes(std::byte* target, const std::byte* source, Word mask) {
     }
     mask &= ~(Word{is_word ? 0xffU : 1U} << index);
   }
+}
+
+void poison(std::byte* bytes, Word mask) {
+  for (; mask != 0; mask &= mask - 1) bytes[std::countr_zero(mask)] = kRacePoison;
 }
 
 }  // namespace
@@ -82,10 +86,7 @@ void WeakMemory::fill(Line& line) const {
   auto* bytes = reinterpret_cast<std::byte*>(words);
   for (std::size_t first = 0; line.region->stamps != nullptr && first < kLineBytes; first += kStampedBytes) {
     const Word stamp = __atomic_load_n(line.region->stamps + (offset + first) / kStampedBytes, __ATOMIC_RELAXED);
-    if (static_cast<std::int64_t>((stamp & ~kStampMask) - acquired_at_) <= 0) continue;
-    for (Word mask = stamp & kStampMask; mask != 0; mask &= mask - 1) {
-      bytes[first + std::countr_zero(mask)] = std::byte{kRacePoison};
-    }
+    if (static_cast<std::int64_t>((stamp & ~kStampMask) - acquired_at_) > 0) poison(bytes + first, stamp & kStampMask);
   }
   copy_bytes(line.bytes, bytes, ~line.valid);
   line.valid = ~Word{0};
@@ -102,11 +103,13 @@ void WeakMemory::publish(Line& line, Word mask, Word time) {
 }
 
 const std::byte* WeakMemory::load(unsigned block, const Place& place) {
-  Line& line = blocks_[block].line_at(place.region, place.bytes);
+  BlockCache& cache = blocks_[block];
+  Line& line = cache.line_at(place.region, place.bytes);
   if ((mask_of(place) & ~line.valid) != 0) {
     Line& below = grid_.line_at(place.region, place.bytes);
     if (~below.valid != 0) fill(below);
     copy_bytes(line.bytes, below.bytes, ~line.valid);
+    if (below.release > cache.releases_seen) poison(line.bytes, below.released & ~line.valid);
     line.valid = ~Word{0};
   }
   return line.bytes + offset_in_line(place);
@@ -142,9 +145,13 @@ void WeakMemory::refresh(unsigned block, const Place& place, const std::byte* va
 
 void WeakMemory::release(unsigned block, Scope scope) {
   if (scope < Scope::device) return;
+  ++releases_;
   for (Line* line : std::exchange(blocks_[block].dirty, {})) {
     if (line->dirty == 0) continue;
-    grid_.write(grid_.line_at(line->region, line->home), line->bytes, std::exchange(line->dirty, 0));
+    Line& below = grid_.line_at(line->region, line->home);
+    below.released = std::exchange(line->dirty, 0);
+    below.release = releases_;
+    grid_.write(below, line->bytes, below.released);
   }
   if (scope < Scope::system) return;
   const Word time = stamp_time();
@@ -152,7 +159,9 @@ void WeakMemory::release(unsigned block, Scope scope) {
 }
 
 void WeakMemory::invalidate(BlockCache& cache, Scope scope) {
-  if (scope >= Scope::device) cache.forget_clean_bytes();
+  if (scope < Scope::device) return;
+  cache.forget_clean_bytes();
+  cache.releases_seen = releases_;
   if (scope < Scope::system) return;
   grid_.forget_clean_bytes();
   snapshots_.clear();

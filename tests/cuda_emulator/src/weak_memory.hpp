@@ -4,9 +4,10 @@
 // pushes it down: to the grid at device scope, to memory at system scope. A plain load keeps seeing its first value
 // until an acquire of the matching scope. Atomic, relaxed and volatile accesses go to memory.
 //
-// A cache alone would miss a lacking acquire before the first load of an address. So device memory records when each
-// byte was published, and a byte published after the grid's last acquire reads as poison. Host threads leave no such
-// record, so a grid copies some mapped memory when it starts, and reads the copy until its first acquire.
+// A cache alone would miss a lacking acquire before the first load of an address. So device memory and the grid's
+// cache record when each byte was released, and a byte released after the reader's last acquire reads as poison. Host
+// threads leave no such record, so a grid copies some mapped memory when it starts, and reads the copy until its first
+// acquire.
 #pragma once
 
 #include <unordered_map>
@@ -50,6 +51,8 @@ class WeakMemory {
     alignas(16) std::byte bytes[kLineBytes];
     Word valid = 0;
     Word dirty = 0;
+    Word released = 0;  ///< In the grid's cache, the bytes that release number `release` brought.
+    Word release = 0;
     std::byte* home = nullptr;
     const Region* region = nullptr;
   };
@@ -71,6 +74,7 @@ class WeakMemory {
 
   struct BlockCache : Cache {
     std::unordered_map<std::byte*, Sighting> flags;
+    Word releases_seen = 0;
     Word news = 0;  ///< Counts the acquires that told the block something.
   };
 
@@ -87,6 +91,7 @@ class WeakMemory {
   Cache grid_;
   std::vector<Snapshot> snapshots_;
   Word acquired_at_;
+  Word releases_ = 0;
 };
 
 }  // namespace emulator
