@@ -234,6 +234,15 @@ TEST(WeakMemory, HonoursAtomicsInAGridAndTheOrderOfKernels) {
   });
 }
 
+TEST(WeakMemory, LetsBlocksRewriteTheSameValue) {
+  expect_in_new_process("CUDA_EMULATOR_WEAK", "1", [] {
+    auto* litmus = on_device<Litmus>();
+    check(cudaMemset(litmus->words, 1, sizeof litmus->words));
+    check(launch("rewrite", {17, Litmus::kThreads}, litmus, 0x01010101U));
+    return read(&litmus->wrong) == 0;
+  });
+}
+
 TEST(RandomOrder, ShowsALackingBarrierWithoutWeakMemory) {
   for (const Flaw flaw : {Flaw::none, Flaw::no_sender_barrier}) {
     expect_in_new_process("CUDA_EMULATOR_SEED", "7",

@@ -137,3 +137,16 @@ KERNEL pass_messages(Litmus* litmus, const LitmusRole role) {
     barrier();
   }
 }
+
+/// Half of the blocks release the value that the words hold already, while the others read them without acquiring.
+KERNEL rewrite(Litmus* litmus, uint32_t value) {
+  for (auto& words : litmus->words) {
+    if (block_index() % 2 == 0) {
+      words[thread_index()] = value;
+      release(&litmus->sent, 1, {Flaw::none, true});
+    } else if (words[thread_index()] != value) {
+      poke(&litmus->wrong, 1);
+    }
+    barrier();
+  }
+}

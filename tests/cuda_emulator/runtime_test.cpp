@@ -6,6 +6,9 @@
 
 #include "support.hpp"
 
+/// ThreadSanitizer would otherwise sleep for a second at exit, because the streams' threads are still there.
+extern "C" [[gnu::visibility("default")]] const char* __tsan_default_options() { return "atexit_sleep_ms=0"; }
+
 namespace emulator_test {
 namespace {
 

@@ -318,8 +318,8 @@ class KernelParser {
     if (tokens_.at_number()) return constant(tokens_.number());
     const Text name = tokens_.next();
     if (name == "_") return register_names_++;
-    for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
-      if (const auto found = scope->find(name); found != scope->end()) return found->second;
+    for (std::size_t depth = scopes_.size(); depth-- > 0;) {
+      if (const auto found = scopes_[depth].find(name); found != scopes_[depth].end()) return found->second;
     }
     if (is_numbered_register(name)) return scopes_.front()[name] = register_names_++;
     const auto found = variables_.find(name);

@@ -36,6 +36,16 @@ void copy_bytes(std::byte* target, const std::byte* source, Word mask) {
   }
 }
 
+/// Writing what is there already races with no reader on any hardware, so only changes are recorded.
+Word differences(const std::byte* left, const std::byte* right, Word mask) {
+  Word different = 0;
+  for (; mask != 0; mask &= mask - 1) {
+    const int index = std::countr_zero(mask);
+    different |= Word{left[index] != right[index]} << index;
+  }
+  return different;
+}
+
 void poison(std::byte* bytes, Word mask) {
   for (; mask != 0; mask &= mask - 1) bytes[std::countr_zero(mask)] = kRacePoison;
 }
@@ -92,9 +102,9 @@ void WeakMemory::fill(Line& line) const {
   line.valid = ~Word{0};
 }
 
-void WeakMemory::publish(Line& line, Word mask, Word time) {
-  copy_bytes(line.home, line.bytes, mask);
-  line.dirty &= ~mask;
+void WeakMemory::publish(Line& line, Word time) {
+  Word mask = differences(line.home, line.bytes, line.dirty);
+  copy_bytes(line.home, line.bytes, std::exchange(line.dirty, 0));
   if (line.region->stamps == nullptr) return;
   for (Word* stamp = line.region->stamps + (line.home - line.region->bytes) / kStampedBytes; mask != 0; ++stamp) {
     if ((mask & kStampMask) != 0) __atomic_store_n(stamp, time | (mask & kStampMask), __ATOMIC_RELAXED);
@@ -143,19 +153,26 @@ void WeakMemory::refresh(unsigned block, const Place& place, const std::byte* va
   }
 }
 
+void WeakMemory::push_to_grid(Line& line) {
+  Line& below = grid_.line_at(line.region, line.home);
+  const Word changed = differences(line.bytes, below.bytes, line.dirty & below.valid) |
+                       differences(line.bytes, line.home, line.dirty & ~below.valid);
+  if (changed != 0) {
+    below.released = changed;
+    below.release = releases_;
+  }
+  grid_.write(below, line.bytes, std::exchange(line.dirty, 0));
+}
+
 void WeakMemory::release(unsigned block, Scope scope) {
   if (scope < Scope::device) return;
   ++releases_;
   for (Line* line : std::exchange(blocks_[block].dirty, {})) {
-    if (line->dirty == 0) continue;
-    Line& below = grid_.line_at(line->region, line->home);
-    below.released = std::exchange(line->dirty, 0);
-    below.release = releases_;
-    grid_.write(below, line->bytes, below.released);
+    if (line->dirty != 0) push_to_grid(*line);
   }
   if (scope < Scope::system) return;
   const Word time = stamp_time();
-  for (Line* line : std::exchange(grid_.dirty, {})) publish(*line, line->dirty, time);
+  for (Line* line : std::exchange(grid_.dirty, {})) publish(*line, time);
 }
 
 void WeakMemory::invalidate(BlockCache& cache, Scope scope) {

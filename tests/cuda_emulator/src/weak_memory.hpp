@@ -5,9 +5,9 @@
 // until an acquire of the matching scope. Atomic, relaxed and volatile accesses go to memory.
 //
 // A cache alone would miss a lacking acquire before the first load of an address. So device memory and the grid's
-// cache record when each byte was released, and a byte released after the reader's last acquire reads as poison. Host
-// threads leave no such record, so a grid copies some mapped memory when it starts, and reads the copy until its first
-// acquire.
+// cache record when a release changed each byte, and a byte changed after the reader's last acquire reads as poison.
+// Host threads leave no such record, so a grid copies some mapped memory when it starts, and reads the copy until its
+// first acquire.
 #pragma once
 
 #include <unordered_map>
@@ -51,7 +51,7 @@ class WeakMemory {
     alignas(16) std::byte bytes[kLineBytes];
     Word valid = 0;
     Word dirty = 0;
-    Word released = 0;  ///< In the grid's cache, the bytes that release number `release` brought.
+    Word released = 0;  ///< In the grid's cache, the bytes that release number `release` changed.
     Word release = 0;
     std::byte* home = nullptr;
     const Region* region = nullptr;
@@ -84,8 +84,9 @@ class WeakMemory {
   };
 
   void fill(Line& line) const;
+  void push_to_grid(Line& line);
   void invalidate(BlockCache& cache, Scope scope);
-  static void publish(Line& line, Word mask, Word time);
+  static void publish(Line& line, Word time);
 
   std::unordered_map<unsigned, BlockCache> blocks_;
   Cache grid_;
