@@ -94,11 +94,11 @@ TEST_P(Device, UnevenExchangesAndTransfers) {
   });
 }
 
-INSTANTIATE_TEST_SUITE_P(, Device, ::testing::Values(JobShape{1}, JobShape{2}, JobShape{3, 2, 2}),
+INSTANTIATE_TEST_SUITE_P(, Device, ::testing::Values(JobShape{1}, JobShape{2}, JobShape{3, 2, 2}, JobShape{4, 1, 2}),
                          ::testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Long, Device,
                          ::testing::Values(JobShape{3}, JobShape{4}, JobShape{8}, JobShape{2, 1, 2}, JobShape{3, 1, 2},
-                                           JobShape{4, 1, 2}, JobShape{8, 1, 2}, JobShape{8, 4, 2}),
+                                           JobShape{8, 1, 2}, JobShape{8, 4, 2}),
                          ::testing::PrintToStringParamName());
 
 TEST(DeviceAlgorithms, EachMatchesTheReference) {

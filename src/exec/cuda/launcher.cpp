@@ -102,6 +102,13 @@ void Launcher::launch_collective(const Call& collective) {
   if (const std::size_t size = has_data ? exec::bytes_to_preserve(operation, workspace_.ranks()) : 0) {
     arguments.input = workspace_.device().snapshot(operation.input, size);
   }
+  // The copy engines outrun a few blocks. The kernel still counts the call and votes.
+  if (workspace_.ranks() == 1 && arguments.block_bytes > 0 &&
+      arguments.signature.op != static_cast<int>(ReduceOp::premul_sum)) {
+    if (operation.input != operation.output)
+      workspace_.device().copy(operation.output, operation.input, arguments.block_bytes);
+    arguments.block_bytes = 0;
+  }
   // The grid is frozen in a graph, so it has a block for every lane that any plan could give a call of this size.
   const auto blocks =
       static_cast<unsigned>(std::clamp<std::uint64_t>(collective.bytes / wire::kLeastLaneBytes, 1, wire::kMaxLanes));
