@@ -91,7 +91,9 @@ class TransferDirector {
     if (frame == nullptr) return false;
     const wire::Signature& signature = watch_.position.signature;
     if (sends) {
-      store(frame, wire::SliceHeader{{}, 0, signature, 0, 0});
+      auto& header = *reinterpret_cast<wire::SliceHeader*>(frame);
+      header = {};
+      header.signature = signature;
     } else if (const auto header = load<wire::SliceHeader>(frame); differ(header.signature, signature)) {
       watch_.fail(device::Cause::calls_differ, header.signature);
       return false;
