@@ -90,6 +90,8 @@ class SHUNT_API Communicator {
   /// The group runs after the earlier work of all the streams and before their later work: first its collectives in
   /// order, then its sends and receives together.
   void enqueue(const std::vector<Operation>& group, const std::vector<Stream>& streams);
+  /// Whether all that was enqueued, or launched in a graph, has ended.
+  [[nodiscard]] bool idle() const;
 
   /// A collective. Ranks of one colour form a new communicator, ordered by key and then by rank. A negative colour
   /// joins none. The new communicator inherits the options.

@@ -84,6 +84,7 @@ Request Communicator::start(const Operation& operation) { return Request(runtime
 Request Communicator::start(const std::vector<Operation>& group) { return Request(runtime().start(group)); }
 
 std::optional<int> Communicator::device() const { return runtime().device(); }
+bool Communicator::idle() const { return runtime().idle(); }
 void Communicator::enqueue(const Operation& operation, Stream stream) {
   runtime().enqueue({&operation, 1}, {&stream, 1});
 }

@@ -31,6 +31,7 @@ class DeviceQueue {
   ~DeviceQueue();
 
   [[nodiscard]] int ordinal() const { return workspace_->device().ordinal(); }
+  [[nodiscard]] bool idle() const { return workspace_->device().is_idle(); }
   DevicePlans& plans() { return plans_; }
   [[nodiscard]] const link::Traffic& traffic() const { return traffic_; }
   [[nodiscard]] std::uint64_t completed() const;

@@ -28,6 +28,7 @@ class Runtime {
   std::shared_ptr<Ticket> start(std::vector<Operation> group);
   void run(std::vector<Operation> group);
   [[nodiscard]] std::optional<int> device() const;
+  [[nodiscard]] bool idle() const { return !device_ || device_->idle(); }
   void enqueue(std::span<const Operation> group, std::span<const Stream> streams);
   void abort();
   [[nodiscard]] std::optional<Error> error() const;
