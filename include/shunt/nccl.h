@@ -1,7 +1,8 @@
 // The part of NCCL's C API that libshunt-nccl.so implements, for programs built without NCCL or CUDA.
 //
 // The layouts and values are those of NCCL 2.28, so a program may include NVIDIA's nccl.h instead, but not both.
-// Buffers are in host memory and streams are null. A call returns when it is complete; in a group, ncclGroupEnd does.
+// A call with a stream, or with buffers on a device, is enqueued. One with a null stream and host buffers returns when
+// it is complete; in a group, ncclGroupEnd does.
 #pragma once
 
 #include <limits.h>
@@ -17,6 +18,8 @@
 #define NCCL_UNIQUE_ID_BYTES 128
 #define NCCL_SPLIT_NOCOLOR (-1)
 #define NCCL_CONFIG_UNDEF_INT INT_MIN
+#define NCCL_WIN_DEFAULT 0
+#define NCCL_WIN_COLL_SYMMETRIC 1
 
 // In C++ only an enum with a fixed type may hold any int, as it must for a bad value to be refused.
 #ifdef __cplusplus
@@ -29,6 +32,7 @@ extern "C" {
 
 typedef struct CUstream_st* cudaStream_t;
 typedef struct ncclComm* ncclComm_t;
+typedef struct ncclWindow_vidmem* ncclWindow_t;
 
 typedef struct {
   char internal[NCCL_UNIQUE_ID_BYTES];
@@ -78,19 +82,20 @@ const char* ncclGetLastError(ncclComm_t comm);
 /// The calling process serves the meeting, and must live until the ranks have met.
 ncclResult_t ncclGetUniqueId(ncclUniqueId* id);
 /// These set `*comm` before they wait for the other ranks, so that another thread can abort it. With `blocking` 0 they
-/// return ncclInProgress at once; poll ncclCommGetAsyncError for the outcome.
+/// return ncclInProgress at once; poll ncclCommGetAsyncError for the outcome. The communicator uses the calling
+/// thread's CUDA device, if there is one, unless SHUNT_DEVICE names another or none.
 ncclResult_t ncclCommInitRank(ncclComm_t* comm, int ranks, ncclUniqueId id, int rank);
 ncclResult_t ncclCommInitRankConfig(ncclComm_t* comm, int ranks, ncclUniqueId id, int rank, ncclConfig_t* config);
 ncclResult_t ncclCommInitRankScalable(ncclComm_t* comm, int ranks, int rank, int id_count, ncclUniqueId* ids,
                                       ncclConfig_t* config);
-/// Makes all ranks of a job in this process. `devices` is not read.
+/// Makes all ranks of a job in this process. Rank r uses `devices[r]`, or device r if the list is null.
 ncclResult_t ncclCommInitAll(ncclComm_t* comms, int ranks, const int* devices);
 /// A collective. NCCL_SPLIT_NOCOLOR gives a null `*child`, and a null `config` inherits the parent's.
 ncclResult_t ncclCommSplit(ncclComm_t comm, int color, int key, ncclComm_t* child, ncclConfig_t* config);
 
-/// Refuses further operations.
+/// Refuses further operations and waits for those enqueued. With `blocking` 0 it returns ncclInProgress while they run.
 ncclResult_t ncclCommFinalize(ncclComm_t comm);
-/// Frees the handle without waiting for other ranks. A null handle is ignored.
+/// Waits for the operations enqueued, and frees the handle. A null handle is ignored.
 ncclResult_t ncclCommDestroy(ncclComm_t comm);
 /// As ncclCommDestroy, but first fails the calls in flight on every rank. Any thread may call it at any time.
 ncclResult_t ncclCommAbort(ncclComm_t comm);
@@ -98,8 +103,21 @@ ncclResult_t ncclCommAbort(ncclComm_t comm);
 ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* state);
 ncclResult_t ncclCommCount(ncclComm_t comm, int* ranks);
 ncclResult_t ncclCommUserRank(ncclComm_t comm, int* rank);
+/// An error for a host-only communicator.
+ncclResult_t ncclCommCuDevice(ncclComm_t comm, int* device);
 
-/// Copies `*factor` now. The op serves this communicator and type only, and may be destroyed before its group ends.
+/// Memory on the current device. A size of 0 gives null, which ncclMemFree ignores.
+ncclResult_t ncclMemAlloc(void** pointer, size_t size);
+ncclResult_t ncclMemFree(void* pointer);
+/// Shunt treats all buffers alike, so these only check their arguments and keep the handles. None is a collective, and
+/// a null handle is ignored.
+ncclResult_t ncclCommRegister(ncclComm_t comm, void* buffer, size_t size, void** handle);
+ncclResult_t ncclCommDeregister(ncclComm_t comm, void* handle);
+ncclResult_t ncclCommWindowRegister(ncclComm_t comm, void* buffer, size_t size, ncclWindow_t* window, int flags);
+ncclResult_t ncclCommWindowDeregister(ncclComm_t comm, ncclWindow_t window);
+
+/// A factor on the host is copied now, and one on the device is read when the kernel runs.
+/// The op serves this communicator and type only, and may be destroyed before its group ends.
 ncclResult_t ncclRedOpCreatePreMulSum(ncclRedOp_t* op, void* factor, ncclDataType_t type,
                                       ncclScalarResidence_t residence, ncclComm_t comm);
 ncclResult_t ncclRedOpDestroy(ncclRedOp_t op, ncclComm_t comm);
@@ -126,7 +144,8 @@ ncclResult_t ncclSend(const void* input, size_t count, ncclDataType_t type, int 
                       cudaStream_t stream);
 ncclResult_t ncclRecv(void* output, size_t count, ncclDataType_t type, int peer, ncclComm_t comm, cudaStream_t stream);
 
-/// Groups belong to a thread and nest. The outermost end starts all their calls, on any communicators, and then waits.
+/// Groups belong to a thread and nest. The outermost end starts all their calls, on any communicators, and then waits
+/// for those on the host.
 ncclResult_t ncclGroupStart(void);
 ncclResult_t ncclGroupEnd(void);
 

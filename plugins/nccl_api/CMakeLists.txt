@@ -1,6 +1,6 @@
 # NCCL's API over libshunt.so. Only the shim loads it.
-add_library(shunt_nccl_core MODULE communicators.cpp creation.cpp errors.cpp group.cpp handles.cpp member.cpp
-                                   operations.cpp)
+add_library(shunt_nccl_core MODULE communicators.cpp creation.cpp devices.cpp errors.cpp group.cpp handles.cpp
+                                   member.cpp operations.cpp)
 target_link_libraries(shunt_nccl_core PRIVATE shunt Threads::Threads)
 set_target_properties(shunt_nccl_core PROPERTIES OUTPUT_NAME shunt-nccl-core)
 

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 
+#include "devices.hpp"
 #include "group.hpp"
 #include "handles.hpp"
 
@@ -43,24 +44,27 @@ ncclResult_t submit_with_handle(const Creation& creation, ncclComm_t& place) {
   }
 }
 
-Creation joining(const UniqueId& id, int rank, int ranks, bool blocking) {
+Creation joining(const UniqueId& id, int rank, int ranks, bool blocking, std::optional<int> device) {
   if (rank < 0 || rank >= ranks) {
     refuse_argument("there is no rank " + std::to_string(rank) + " among " + std::to_string(ranks));
   }
-  return {std::make_shared<Member>(blocking), nullptr, [=] { return Communicator(id, rank, ranks); }};
+  const Options options = choose_device(device);
+  return {std::make_shared<Member>(blocking), nullptr, [=] { return Communicator(id, rank, ranks, options); }};
 }
 
 ncclResult_t init_rank(ncclComm_t* comm, int ranks, const ncclUniqueId& id, int rank, const ncclConfig_t* config) {
   ncclComm_t& place = cleared(comm);
-  return submit_with_handle(joining(std::bit_cast<UniqueId>(id), rank, ranks, is_blocking(config, true)), place);
+  return submit_with_handle(joining(std::bit_cast<UniqueId>(id), rank, ranks, is_blocking(config, true), {}), place);
 }
 
-void init_all(std::span<ncclComm_t> places) {
+void init_all(std::span<ncclComm_t> places, const int* devices) {
   const UniqueId id = UniqueId::create();
   const int ranks = static_cast<int>(places.size());
   std::vector<Creation> creations;
   creations.reserve(places.size());
-  for (int rank = 0; rank < ranks; ++rank) creations.push_back(joining(id, rank, ranks, true));
+  for (int rank = 0; rank < ranks; ++rank) {
+    creations.push_back(joining(id, rank, ranks, true, devices != nullptr ? devices[rank] : rank));
+  }
   create(creations);
   for (int rank = 0; rank < ranks; ++rank) places[rank] = add_handle(creations[rank].member);
 }
@@ -109,10 +113,10 @@ ncclResult_t ncclCommInitRankScalable(ncclComm_t* comm, int ranks, int rank, int
   });
 }
 
-ncclResult_t ncclCommInitAll(ncclComm_t* comms, int ranks, const int* /*devices*/) {
+ncclResult_t ncclCommInitAll(ncclComm_t* comms, int ranks, const int* devices) {
   return guard_in_group(__func__, [&] {
     if (ranks < 1) refuse_argument("at least one rank is needed");
-    init_all({&required(comms, "the place for the new communicators"), static_cast<std::size_t>(ranks)});
+    init_all({&required(comms, "the place for the new communicators"), static_cast<std::size_t>(ranks)}, devices);
   });
 }
 
@@ -125,7 +129,7 @@ ncclResult_t ncclCommSplit(ncclComm_t comm, int color, int key, ncclComm_t* chil
 }
 
 ncclResult_t ncclCommFinalize(ncclComm_t comm) {
-  return guard(__func__, [&] { find_member(comm)->finalize(); });
+  return guard(__func__, [&] { return find_member(comm)->finalize(); });
 }
 
 ncclResult_t ncclCommDestroy(ncclComm_t comm) {
@@ -147,6 +151,15 @@ ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* state) {
 
 ncclResult_t ncclCommCount(ncclComm_t comm, int* ranks) {
   return guard(__func__, [&] { required(ranks, "the place for the count") = find_member(comm)->joined()->size(); });
+}
+
+ncclResult_t ncclCommCuDevice(ncclComm_t comm, int* device) {
+  return guard(__func__, [&] {
+    int& place = required(device, "the place for the device");
+    const std::optional<int> bound = find_member(comm)->joined()->device();
+    if (!bound) refuse_usage("the communicator is host-only, since not every rank has a CUDA device");
+    place = bound.value_or(0);
+  });
 }
 
 ncclResult_t ncclCommUserRank(ncclComm_t comm, int* rank) {

@@ -1,5 +1,7 @@
 #include "creation.hpp"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <exception>
 #include <thread>
@@ -41,13 +43,19 @@ void run(const Creation& creation) {
   }
 }
 
+void run_in_order(const Sequence& sequence) {
+  // A thread of Shunt's own is not sent back to device 0, where that would create a context.
+  pthread_setname_np(pthread_self(), "shunt-init");
+  std::ranges::for_each(sequence, run);
+}
+
 void launch(const Sequence& sequence) {
   for (const Creation& creation : sequence) {
     if (creation.parent) creation.parent->begin_split();
   }
   try {
     // Detached, because joining a job cannot be interrupted and an abort must not wait for it.
-    std::thread([sequence] { std::ranges::for_each(sequence, run); }).detach();
+    std::thread(run_in_order, sequence).detach();
   } catch (...) {
     std::ranges::for_each(sequence, fail_with_current);
   }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core.h"
+#include "devices.hpp"
 
 namespace shunt::nccl {
 namespace {
@@ -13,7 +14,9 @@ namespace {
 /// A group's operations on one communicator.
 struct Batch {
   std::shared_ptr<Member> member;
-  std::vector<Operation> operations;
+  std::vector<Operation> on_host;
+  std::vector<Operation> on_device;
+  std::vector<Stream> streams;  ///< Those of the device's operations, each once.
 };
 
 struct Group {
@@ -27,7 +30,7 @@ thread_local Group open_group;
 
 struct Started {
   std::shared_ptr<Communicator> communicator;
-  Request request;
+  std::optional<Request> request;  ///< For the operations on the host.
 };
 
 /// If one communicator refuses its batch, those already started may be waiting for it, and only an abort takes the
@@ -38,7 +41,11 @@ std::vector<Started> start_all(const std::vector<Batch>& batches) {
   try {
     for (const Batch& batch : batches) {
       const std::shared_ptr<Communicator> communicator = batch.member->ready();
-      started.push_back({communicator, communicator->start(batch.operations)});
+      if (!batch.on_device.empty()) {
+        communicator->enqueue(batch.on_device, batch.streams);
+        started.push_back({communicator, std::nullopt});
+      }
+      if (!batch.on_host.empty()) started.push_back({communicator, communicator->start(batch.on_host)});
     }
   } catch (...) {
     for (const Started& batch : started) batch.communicator->abort();
@@ -52,7 +59,7 @@ void wait_for_all(const std::vector<Started>& started) {
   std::exception_ptr failure;
   for (const Started& batch : started) {
     try {
-      batch.request.wait();
+      if (batch.request) batch.request->wait();
     } catch (...) {
       if (!failure) failure = std::current_exception();
     }
@@ -65,8 +72,8 @@ ncclResult_t run(const Group& group) {
     for (const Creation& creation : group.creations) creation.member->fail(*group.failure);
     group.failure->raise();
   }
-  if (group.batches.size() == 1) {
-    group.batches.front().member->ready()->run(group.batches.front().operations);
+  if (group.batches.size() == 1 && group.batches.front().on_device.empty()) {
+    group.batches.front().member->ready()->run(group.batches.front().on_host);
   } else {
     wait_for_all(start_all(group.batches));
   }
@@ -82,16 +89,22 @@ void refuse_mixing_if(bool mixed) {
   if (mixed) refuse_usage("a group may create communicators or communicate, but not both");
 }
 
+Batch& batch_of(const std::shared_ptr<Member>& member) {
+  const auto batch = std::ranges::find(open_group.batches, member, &Batch::member);
+  return batch != open_group.batches.end() ? *batch : open_group.batches.emplace_back(Batch{member});
+}
+
 }  // namespace
 
-void submit(const std::shared_ptr<Member>& member, const Operation& operation) {
+void submit(const std::shared_ptr<Member>& member, const Operation& operation, Stream stream) {
   const std::shared_ptr<Communicator> communicator = member->ready();
-  if (open_group.depth == 0) return communicator->run(operation);
+  const bool on_device = runs_on_device(*communicator, operation, stream);
+  if (open_group.depth == 0) return on_device ? communicator->enqueue(operation, stream) : communicator->run(operation);
   communicator->check(operation);
   refuse_mixing_if(!open_group.creations.empty());
-  std::vector<Batch>& batches = open_group.batches;
-  const auto batch = std::ranges::find(batches, member, &Batch::member);
-  (batch != batches.end() ? *batch : batches.emplace_back(Batch{member, {}})).operations.push_back(operation);
+  Batch& batch = batch_of(member);
+  (on_device ? batch.on_device : batch.on_host).push_back(operation);
+  if (on_device && std::ranges::count(batch.streams, stream) == 0) batch.streams.push_back(stream);
 }
 
 ncclResult_t submit(const Creation& creation) {

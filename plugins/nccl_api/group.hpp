@@ -9,7 +9,7 @@
 
 namespace shunt::nccl {
 
-void submit(const std::shared_ptr<Member>& member, const Operation& operation);
+void submit(const std::shared_ptr<Member>& member, const Operation& operation, Stream stream);
 ncclResult_t submit(const Creation& creation);
 
 /// Makes the open group, if any, fail with the exception being handled.

@@ -1,7 +1,11 @@
 #include "member.hpp"
 
+#include <unistd.h>
+
 #include <atomic>
+#include <chrono>
 #include <string>
+#include <thread>
 #include <utility>
 
 namespace shunt::nccl {
@@ -17,7 +21,14 @@ ncclRedOp_t next_custom_op() {
   refuse_argument(std::to_string(op) + " is not an op that was created on this communicator");
 }
 
+/// Unlike the communicator's destructor, this wait can be ended by an abort.
+void flush(const Communicator& communicator) {
+  while (!communicator.error() && !communicator.idle()) std::this_thread::sleep_for(std::chrono::microseconds(100));
+}
+
 }  // namespace
+
+Member::Member(bool blocking) : blocking_(blocking), process_(getpid()) {}
 
 void Member::adopt(std::shared_ptr<Communicator> communicator) {
   std::unique_lock lock(mutex_);
@@ -55,9 +66,13 @@ void Member::end_split() {
 bool Member::in_progress() const {
   std::unique_lock lock(mutex_);
   if (is_busy()) return true;
+  const bool finalized = finalized_;
   lock.unlock();
-  if (const std::optional<Error> error = joined()->error()) throw Error(*error);
-  return false;
+  const std::shared_ptr<Communicator> communicator = joined();
+  // A kernel records its failure before it ends, so the error is read last.
+  const bool flushing = finalized && !communicator->idle();
+  if (const std::optional<Error> error = communicator->error()) throw Error(*error);
+  return flushing;
 }
 
 std::shared_ptr<Communicator> Member::joined() const {
@@ -73,18 +88,27 @@ std::shared_ptr<Communicator> Member::ready() const {
   return communicator_;
 }
 
-void Member::finalize() {
-  const std::scoped_lock lock(mutex_);
+ncclResult_t Member::finalize() {
+  std::unique_lock lock(mutex_);
   require_ready();
   finalized_ = true;
+  const std::shared_ptr<Communicator> communicator = communicator_;
+  lock.unlock();
+  if (blocking_) flush(*communicator);
+  return in_progress() ? ncclInProgress : ncclSuccess;
 }
 
 void Member::close() {
   std::shared_ptr<Communicator> closing;  // Outlives the lock.
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   require_idle();
+  finalized_ = true;
+  closing = communicator_;
+  lock.unlock();
+  if (closing && getpid() == process_) flush(*closing);
+  lock.lock();
   failure_.emplace(ErrorCode::invalid_usage, "the communicator was destroyed");
-  closing = std::move(communicator_);
+  communicator_.reset();
 }
 
 void Member::abort() {
@@ -119,6 +143,22 @@ Reduction Member::reduction(ncclRedOp_t op, DataType type) const {
                     std::string(name_of(type)));
   }
   return found->second.reduction;
+}
+
+void* Member::add_registration(Registration kind) {
+  static std::atomic<std::uintptr_t> made = 0;
+  const std::scoped_lock lock(mutex_);
+  require_ready();
+  return registrations_.emplace(reinterpret_cast<void*>(++made), kind).first->first;
+}
+
+void Member::remove_registration(void* handle, Registration kind) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = registrations_.find(handle);
+  if (found == registrations_.end() || found->second != kind) {
+    refuse_argument("the handle is not registered with this communicator");
+  }
+  registrations_.erase(found);
 }
 
 bool Member::is_busy() const { return joining_ || (!blocking_ && splits_ > 0); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -12,11 +13,13 @@
 
 namespace shunt::nccl {
 
+enum class Registration : std::uint8_t { buffer, window };
+
 /// What an ncclComm_t stands for: a communicator from before it has joined its job until after it is closed. Any thread
 /// may call any method, and none holds the lock while it waits for another rank.
 class Member {
  public:
-  explicit Member(bool blocking) : blocking_(blocking) {}
+  explicit Member(bool blocking);
 
   [[nodiscard]] bool blocking() const { return blocking_; }
 
@@ -37,14 +40,19 @@ class Member {
   /// The communicator, for new work. Throws if it takes none now.
   [[nodiscard]] std::shared_ptr<Communicator> ready() const;
 
-  void finalize();
-  /// Throws, and changes nothing, while the member is in progress.
+  /// Takes no more work. A blocking member waits for what was enqueued; any other is in progress until that has ended.
+  ncclResult_t finalize();
+  /// Waits for what was enqueued. Throws, and changes nothing, while the member is joining or being split.
   void close();
   void abort();
 
   ncclRedOp_t add_reduction(const Reduction& reduction, DataType type);
   void remove_reduction(ncclRedOp_t op);
   [[nodiscard]] Reduction reduction(ncclRedOp_t op, DataType type) const;
+
+  /// Handles are numbers that are never used twice.
+  void* add_registration(Registration kind);
+  void remove_registration(void* handle, Registration kind);
 
  private:
   struct CustomReduction {
@@ -58,6 +66,7 @@ class Member {
   void require_ready() const;
 
   const bool blocking_;
+  const int process_;  ///< A forked child may close its copy, but has nothing to wait for.
   mutable std::mutex mutex_;
   std::condition_variable settled_;
   bool joining_ = true;
@@ -66,6 +75,7 @@ class Member {
   std::optional<Failure> failure_;              ///< Why there is no communicator.
   std::shared_ptr<Communicator> communicator_;  ///< Shared with calls in flight, which `abort` may overtake.
   std::map<ncclRedOp_t, CustomReduction> reductions_;
+  std::map<void*, Registration> registrations_;
 };
 
 }  // namespace shunt::nccl

@@ -44,19 +44,15 @@ Operation to_operation(const Member& member, const Call& call) {
 ncclResult_t issue(const char* function, const Call& call, ncclComm_t comm, cudaStream_t stream) {
   return guard_in_group(function, [&] {
     const auto member = find_member(comm);
-    if (stream != nullptr) {
-      throw Error(ErrorCode::unsupported,
-                  "device streams are not supported by this version of Shunt; pass host buffers and a null stream");
-    }
-    submit(member, to_operation(*member, call));
+    submit(member, to_operation(*member, call), stream);
   });
 }
 
-void require_on_host(ncclScalarResidence_t residence) {
-  if (residence == ncclScalarDevice) {
-    throw Error(ErrorCode::unsupported, "a factor in device memory is not supported by this version of Shunt");
-  }
+Reduction to_premul_sum(const void* factor, DataType type, ncclScalarResidence_t residence) {
+  if (factor == nullptr) refuse_argument("the factor is null");
+  if (residence == ncclScalarDevice) return premul_sum_on_device(factor, type);
   if (residence != ncclScalarHostImmediate) refuse_argument(std::to_string(residence) + " is not a residence");
+  return premul_sum(factor, type);
 }
 
 }  // namespace
@@ -69,10 +65,8 @@ ncclResult_t ncclRedOpCreatePreMulSum(ncclRedOp_t* op, void* factor, ncclDataTyp
                                       ncclScalarResidence_t residence, ncclComm_t comm) {
   return guard(__func__, [&] {
     ncclRedOp_t& place = required(op, "the place for the op");
-    if (factor == nullptr) refuse_argument("the factor is null");
-    require_on_host(residence);
     const shunt::DataType data_type = to_data_type(type);
-    place = find_member(comm)->add_reduction(shunt::premul_sum(factor, data_type), data_type);
+    place = find_member(comm)->add_reduction(to_premul_sum(factor, data_type, residence), data_type);
   });
 }
 

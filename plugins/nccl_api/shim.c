@@ -119,6 +119,14 @@ FORWARD(ncclCommAbort, (ncclComm_t comm), (comm))
 FORWARD(ncclCommGetAsyncError, (ncclComm_t comm, ncclResult_t* state), (comm, state))
 FORWARD(ncclCommCount, (ncclComm_t comm, int* ranks), (comm, ranks))
 FORWARD(ncclCommUserRank, (ncclComm_t comm, int* rank), (comm, rank))
+FORWARD(ncclCommCuDevice, (ncclComm_t comm, int* device), (comm, device))
+FORWARD(ncclMemAlloc, (void** pointer, size_t size), (pointer, size))
+FORWARD(ncclMemFree, (void* pointer), (pointer))
+FORWARD(ncclCommRegister, (ncclComm_t comm, void* buffer, size_t size, void** handle), (comm, buffer, size, handle))
+FORWARD(ncclCommDeregister, (ncclComm_t comm, void* handle), (comm, handle))
+FORWARD(ncclCommWindowRegister, (ncclComm_t comm, void* buffer, size_t size, ncclWindow_t* window, int flags),
+        (comm, buffer, size, window, flags))
+FORWARD(ncclCommWindowDeregister, (ncclComm_t comm, ncclWindow_t window), (comm, window))
 FORWARD(ncclRedOpCreatePreMulSum,
         (ncclRedOp_t* op, void* factor, ncclDataType_t type, ncclScalarResidence_t residence, ncclComm_t comm),
         (op, factor, type, residence, comm))

@@ -1,13 +1,6 @@
 // The names of NCCL 2.28 to 2.32 that shim.c defines only to refuse them.
 
-// Device memory and registration.
-REFUSE(ncclMemAlloc)
-REFUSE(ncclMemFree)
-REFUSE(ncclCommCuDevice)
-REFUSE(ncclCommRegister)
-REFUSE(ncclCommDeregister)
-REFUSE(ncclCommWindowRegister)
-REFUSE(ncclCommWindowDeregister)
+// Questions about memory and properties.
 REFUSE(ncclWinGetUserPtr)
 REFUSE(ncclCommMemStats)
 REFUSE(ncclCommQueryProperties)

@@ -2,6 +2,13 @@ shunt_test(nccl_api SOURCES communicators_test.cpp loading_test.cpp operations_t
            LINKS shunt_nccl ${CMAKE_DL_LIBS})
 target_compile_definitions(nccl_api_test PRIVATE SHIM_PATH="$<TARGET_FILE:shunt_nccl>")
 
+# This folder is added after those of the emulator and of the module that runs on it.
+if(TARGET shunt_cuda_emulated)
+  shunt_test(nccl_device SOURCES device_test.cpp LINKS shunt_nccl cuda_emulator
+             ENVIRONMENT LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/emulator)
+  add_dependencies(nccl_device_test shunt_cuda_emulated)
+endif()
+
 function(nccl_program name)
   cmake_parse_arguments(program "" "" "HEADERS;LINKS" ${ARGN})
   add_executable(nccl_${name} program.c)
@@ -9,7 +16,8 @@ function(nccl_program name)
   target_link_libraries(nccl_${name} PRIVATE ${program_LINKS})
   set_target_properties(nccl_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   add_test(NAME NcclProgram.${name} COMMAND nccl_${name})
-  set_tests_properties(NcclProgram.${name} PROPERTIES TIMEOUT 60 ENVIRONMENT "NCCL_SOCKET_IFNAME=lo;SHUNT_RAILS=lo")
+  set_tests_properties(NcclProgram.${name} PROPERTIES TIMEOUT 60
+                       ENVIRONMENT "NCCL_SOCKET_IFNAME=lo;SHUNT_RAILS=lo;SHUNT_DEVICE=none")
 endfunction()
 
 nccl_program(with_our_header HEADERS ${PROJECT_SOURCE_DIR}/include/shunt LINKS shunt_nccl)

@@ -4,7 +4,7 @@
 #include "nccl_api/world.hpp"
 
 extern "C" {
-ncclResult_t ncclMemAlloc(void** pointer, size_t size);
+ncclResult_t ncclCommSuspend(ncclComm_t comm, int flags);
 ncclResult_t ncclGroupSimulateEnd(void* estimate);
 }
 
@@ -76,18 +76,33 @@ TEST_F(NcclRefusals, ACustomOpServesOneCommunicatorAndTypeUntilDestroyed) {
 }
 
 TEST_F(NcclRefusals, WhatIsUnsupportedSaysSo) {
-  auto* const stream = reinterpret_cast<cudaStream_t>(&value_);
-  EXPECT_TRUE(fails(ncclBcast(&value_, 1, ncclInt, 0, world_[0], stream), ncclInvalidUsage,
-                    "device streams are not supported by this version"));
-  ncclRedOp_t op = ncclSum;
-  EXPECT_TRUE(fails(ncclRedOpCreatePreMulSum(&op, &value_, ncclInt, ncclScalarDevice, world_[0]), ncclInvalidUsage,
-                    "device memory is not supported"));
-  void* memory = nullptr;
-  EXPECT_TRUE(fails(ncclMemAlloc(&memory, 1), ncclInvalidUsage, "ncclMemAlloc: not supported"));
+  EXPECT_TRUE(fails(ncclCommSuspend(world_[0], 0), ncclInvalidUsage, "ncclCommSuspend: not supported"));
   ncclGroupStart();
   EXPECT_TRUE(ok(reduce(world_[0])));
   EXPECT_TRUE(fails(ncclGroupSimulateEnd(nullptr), ncclInvalidUsage, "ncclGroupSimulateEnd: not supported"));
   EXPECT_THAT(world_.sums(), Each(3));
+}
+
+TEST_F(NcclRefusals, AHostOnlyCommunicatorTakesNoStream) {
+  auto* const stream = reinterpret_cast<cudaStream_t>(&value_);
+  EXPECT_TRUE(fails(ncclBcast(&value_, 1, ncclInt, 0, world_[0], stream), ncclInvalidUsage, "needs a CUDA device"));
+  EXPECT_TRUE(fails(ncclCommCuDevice(world_[0], &value_), ncclInvalidUsage, "host-only"));
+  EXPECT_THAT(world_.sums(), Each(3));
+}
+
+TEST_F(NcclRefusals, ARegistrationServesOneCommunicatorUntilItEnds) {
+  void* handle = nullptr;
+  ncclWindow_t window = nullptr;
+  EXPECT_TRUE(fails(ncclCommRegister(world_[0], nullptr, 4, &handle), ncclInvalidArgument, "null"));
+  EXPECT_TRUE(fails(ncclCommWindowRegister(world_[0], &value_, 4, &window, 64), ncclInvalidUsage, "not supported"));
+  ASSERT_TRUE(ok(ncclCommRegister(world_[0], &value_, 4, &handle)));
+  ASSERT_TRUE(ok(ncclCommWindowRegister(world_[0], &value_, 4, &window, NCCL_WIN_COLL_SYMMETRIC)));
+  EXPECT_TRUE(fails(ncclCommDeregister(world_[1], handle), ncclInvalidArgument, "not registered"));
+  EXPECT_TRUE(fails(ncclCommDeregister(world_[0], window), ncclInvalidArgument, "not registered"));
+  EXPECT_TRUE(ok(ncclCommDeregister(world_[0], handle)));
+  EXPECT_TRUE(ok(ncclCommWindowDeregister(world_[0], window)));
+  EXPECT_TRUE(fails(ncclCommDeregister(world_[0], handle), ncclInvalidArgument, "not registered"));
+  EXPECT_TRUE(fails(ncclMemFree(&value_), ncclInvalidArgument, "ncclMemAlloc"));
 }
 
 TEST_F(NcclRefusals, OneRefusedCallKeepsItsWholeGroupFromStarting) {

@@ -15,7 +15,7 @@ namespace shunt::testing {
 
 /// Set before main, while the process has one thread.
 inline const bool kOnLoopback = setenv("NCCL_SOCKET_IFNAME", "lo", 1) == 0 && setenv("SHUNT_RAILS", "lo", 1) == 0 &&
-                                setenv("SHUNT_TIMEOUT", "30", 1) == 0;
+                                setenv("SHUNT_TIMEOUT", "30", 1) == 0 && setenv("SHUNT_DEVICE", "none", 1) == 0;
 
 inline ::testing::AssertionResult ok(ncclResult_t result) {
   if (result == ncclSuccess) return ::testing::AssertionSuccess();
