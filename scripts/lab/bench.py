@@ -2,8 +2,10 @@
 
 import argparse
 import json
+import subprocess
+from dataclasses import replace
 
-from lab import RunError, links, local, options
+from lab import SHUNT, RunError, links, local, options
 from lab.network import testbed_refusal
 from lab.process import run_main
 from lab.report import Report
@@ -25,6 +27,14 @@ def sizes_of(arguments: argparse.Namespace) -> list[int]:
     return sizes
 
 
+def first_device() -> str:
+    info = json.loads(subprocess.run([SHUNT, "info", "--json"], stdout=subprocess.PIPE, check=True).stdout)
+    for device in info["devices"]:
+        if device["kind"] == "cuda":
+            return "EMULATED devices, so these are not GPU timings" if device["emulated"] else str(device["name"])
+    raise RunError(f"--memory device needs a CUDA device: {info['cuda_problem'] or 'this is a host-only build'}")
+
+
 def healthy(arguments: argparse.Namespace) -> Report:
     """How near healthy links get to their bound, and whether busy cores provoke a change of plan."""
     return links.healthy(Scenario(cluster_of(arguments), arguments.size, arguments.calls), arguments.idle_calls)
@@ -40,7 +50,12 @@ def degraded(arguments: argparse.Namespace) -> Report:
     restore_at = arguments.before + arguments.hold
     fault = Fault(host, rail, arguments.fraction, arguments.before, restore_at)
     scenario = Scenario(cluster_of(arguments), arguments.size, seconds=restore_at + arguments.after, fault=fault)
-    return links.degraded(scenario, fault)
+    if arguments.memory == "host":
+        return links.degraded(scenario, fault)
+    device = first_device()
+    report = links.degraded(replace(scenario, memory="device"), fault)
+    report.title += f"; Shunt's buffers on {device}"
+    return report
 
 
 def overhead(arguments: argparse.Namespace) -> Report:
@@ -71,6 +86,7 @@ def add_degraded_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--victim", type=options.whole(0), nargs=2, metavar=("HOST", "RAIL"), default=[1, 1], help="the NIC to cut"
     )
+    parser.add_argument("--memory", choices=("host", "device"), default="host", help="where Shunt's buffers are")
     parser.add_argument("--fraction", type=options.positive, default=0.1, help="what is left of its rate")
     parser.add_argument("--before", type=options.positive, default=4, help="seconds before the cut")
     parser.add_argument("--hold", type=options.positive, default=25, help="seconds from the cut to the repair")

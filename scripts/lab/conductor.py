@@ -47,7 +47,7 @@ def start_shunt(scenario: Scenario, network: Network, stack: ExitStack) -> list[
     ranks = []
     for host in range(scenario.cluster.hosts):
         settings = {**job, **network.settings(host), "SHUNT_RANK": str(host)}
-        command = network.command(host, bench_command(scenario))
+        command = network.command(host, [*bench_command(scenario), f"--memory={scenario.memory}"])
         ranks.append(stack.enter_context(child(command, settings, stdout=subprocess.PIPE)))
     return ranks
 

@@ -45,6 +45,8 @@ class Scenario:
     adapt: str = "full"
     mpi: bool = False
     """Measure Open MPI's ring instead of Shunt."""
+    memory: str = "host"
+    """Where Shunt's buffers are. Open MPI's are always on the host."""
 
     def bound(self, degraded: bool = False) -> float:
         """The least time in which any algorithm can finish a call.

@@ -1,8 +1,9 @@
 # The command reaches schedules only through libshunt.so, which holds the one copy of the generated protobuf code.
 shunt_layer(cli
   SOURCES info.cpp json.cpp verify.cpp words.cpp run/process.cpp run/run.cpp run/signals.cpp
-          bench/backend.cpp bench/bench.cpp bench/case.cpp bench/pattern.cpp bench/sweep.cpp bench/sweep_report.cpp
-          bench/timeline.cpp bench/timeline_report.cpp bench/workload.cpp
+          bench/backend.cpp bench/bench.cpp bench/case.cpp bench/device_backend.cpp bench/device_library.cpp
+          bench/pattern.cpp bench/sweep.cpp bench/sweep_report.cpp bench/timeline.cpp bench/timeline_report.cpp
+          bench/workload.cpp
   USES base kernels
   LINKS shunt ${CMAKE_DL_LIBS})
 
@@ -15,7 +16,22 @@ set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 install(TARGETS shunt_command)
 
 set(module_folder ${CMAKE_INSTALL_LIBDIR}/shunt)
-target_compile_definitions(shunt_cli PRIVATE SHUNT_MPI_MODULE="../${module_folder}/bench-mpi.so")
+target_compile_definitions(shunt_cli PRIVATE SHUNT_MODULE_FOLDER="../${module_folder}")
+
+# shunt_bench_cuda(RUNTIME FOLDER): FOLDER/bench-cuda.so, linked to RUNTIME.
+function(shunt_bench_cuda runtime folder)
+  add_library(shunt_bench_cuda MODULE ${PROJECT_SOURCE_DIR}/src/cli/bench/cuda_module.cpp)
+  target_include_directories(shunt_bench_cuda PRIVATE ${PROJECT_BINARY_DIR}/layers/cli ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(shunt_bench_cuda PRIVATE ${runtime} ${CMAKE_DL_LIBS})
+  set_target_properties(shunt_bench_cuda PROPERTIES
+    OUTPUT_NAME bench-cuda PREFIX "" INSTALL_RPATH_USE_LINK_PATH ON LIBRARY_OUTPUT_DIRECTORY ${folder})
+  add_dependencies(shunt_command shunt_bench_cuda)
+endfunction()
+
+if(TARGET shunt_cuda)
+  shunt_bench_cuda(CUDA::cudart ${PROJECT_BINARY_DIR}/${module_folder})
+  install(TARGETS shunt_bench_cuda DESTINATION ${module_folder})
+endif()
 
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI COMPONENTS CXX)

@@ -8,6 +8,7 @@
 #include "base/interfaces.hpp"
 #include "base/settings.hpp"
 #include "base/text.hpp"
+#include "cli/bench/cuda.hpp"
 #include "cli/json.hpp"
 #include "cli/output.hpp"
 #include "cli/words.hpp"
@@ -29,6 +30,25 @@ struct InterfaceUse {
   bool meeting;
   bool rail;
 };
+
+struct Gpus {
+  bool host_only = false;
+  bool emulated = false;
+  std::vector<DeviceFacts> devices;
+  std::optional<std::string> problem;  ///< Why a build with CUDA has no device.
+};
+
+Gpus find_gpus() {
+  try {
+    Cuda* cuda = find_cuda();
+    if (cuda == nullptr) return {.host_only = true};
+    Gpus gpus{.emulated = cuda->is_emulated()};
+    for (int device = 0; device < cuda->count_devices(); ++device) gpus.devices.push_back(cuda->describe(device));
+    return gpus;
+  } catch (const Error& error) {
+    return {.problem = error.what()};
+  }
+}
 
 std::uint64_t memory_bytes() { return static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE); }
 
@@ -86,10 +106,37 @@ void print_settings(const Settings& settings) {
   }
 }
 
-void print_text(const Settings& settings, const std::vector<InterfaceUse>& interfaces) {
-  print_line("Shunt {} on {}: a host-only build, with no GPU support", version(), host_name());
+void print_devices(const Gpus& gpus) {
   print_line("\nDevices\n  {:<15} {:.1f} GiB of memory, reductions in {}", "host",
              static_cast<double>(memory_bytes()) / 0x1p30, kernels::instruction_set());
+  if (gpus.problem) print_line("  {:<15} none: {}", "cuda", *gpus.problem);
+  for (int number = 0; const DeviceFacts& device : gpus.devices) {
+    const std::string detail =
+        gpus.emulated ? "runs on the CPU and is no GPU"
+                      : fmt::format("{:.1f} GiB of memory", static_cast<double>(device.memory_bytes) / 0x1p30);
+    print_line("  cuda {:<10} {}, sm_{}{}, {}", number++, device.name, device.major, device.minor, detail);
+  }
+}
+
+std::vector<Json> list_devices(const Gpus& gpus) {
+  std::vector<Json> devices;
+  devices.push_back(Json::object(
+      {{"kind", "host"}, {"memory_bytes", memory_bytes()}, {"instruction_set", kernels::instruction_set()}}));
+  for (int number = 0; const DeviceFacts& device : gpus.devices) {
+    devices.push_back(Json::object({{"kind", "cuda"},
+                                    {"number", number++},
+                                    {"name", device.name},
+                                    {"memory_bytes", gpus.emulated ? Json() : Json(device.memory_bytes)},
+                                    {"instruction_set", fmt::format("sm_{}{}", device.major, device.minor)},
+                                    {"emulated", gpus.emulated}}));
+  }
+  return devices;
+}
+
+void print_text(const Settings& settings, const std::vector<InterfaceUse>& interfaces, const Gpus& gpus) {
+  print_line("Shunt {} on {}: {}", version(), host_name(),
+             gpus.host_only ? "a host-only build, with no GPU support" : "a build with CUDA");
+  print_devices(gpus);
   print_line("\nTransports");
   for (const Transport& transport : transports(settings)) {
     print_line("  {:<15} {}{}", transport.name, transport.use, transport.enabled ? "" : " (disabled)");
@@ -103,7 +150,7 @@ void print_text(const Settings& settings, const std::vector<InterfaceUse>& inter
   print_settings(settings);
 }
 
-Json to_json(const Settings& settings, const std::vector<InterfaceUse>& interfaces) {
+Json to_json(const Settings& settings, const std::vector<InterfaceUse>& interfaces, const Gpus& gpus) {
   std::vector<Json> transport_list;
   for (const Transport& transport : transports(settings)) {
     transport_list.push_back(Json::object({{"name", transport.name}, {"enabled", transport.enabled}}));
@@ -125,12 +172,11 @@ Json to_json(const Settings& settings, const std::vector<InterfaceUse>& interfac
                                          {"default", entry.fallback},
                                          {"help", entry.help}}));
   }
-  const Json host = Json::object(
-      {{"kind", "host"}, {"memory_bytes", memory_bytes()}, {"instruction_set", kernels::instruction_set()}});
   return Json::object({{"version", version()},
                        {"host", host_name()},
-                       {"host_only", true},
-                       {"devices", std::vector<Json>(1, host)},
+                       {"host_only", gpus.host_only},
+                       {"cuda_problem", gpus.problem},
+                       {"devices", list_devices(gpus)},
                        {"transports", transport_list},
                        {"interfaces", interface_list},
                        {"algorithms", Json::object(algorithms)},
@@ -144,9 +190,9 @@ void print_info(bool json) {
   const Settings settings = Settings::read();
   const std::vector<InterfaceUse> interfaces = interface_uses(settings);
   if (json) {
-    print_line("{}", to_json(settings, interfaces).text());
+    print_line("{}", to_json(settings, interfaces, find_gpus()).text());
   } else {
-    print_text(settings, interfaces);
+    print_text(settings, interfaces, find_gpus());
   }
 }
 

@@ -21,6 +21,10 @@ struct Arguments {
   RunOptions run;
   BenchOptions bench;
   std::string backend = "shunt";
+  std::string memory = "host";
+  bool on_device = false;
+  int ranks_per_process = 1;
+  int graph_launches = 0;
   Options settings;
   VerifyOptions verify;
   bool info_json = false;
@@ -107,7 +111,7 @@ void add_bench_calls(CLI::App& command, BenchOptions& options) {
       ->default_str("1");
 }
 
-/// Flags that scripts written for nccl-tests pass, and that have no use on host memory.
+/// Flags that scripts written for nccl-tests pass, and that have no use here.
 void add_bench_leftovers(CLI::App& command) {
   const auto allow_only = [&](const std::string& names, const std::string& allowed, const std::string& reason) {
     const auto check = [=](const std::string& word) {
@@ -115,13 +119,35 @@ void add_bench_leftovers(CLI::App& command) {
     };
     command.add_option_function<std::string>(names, check)->group("");
   };
-  allow_only("-t,--nthreads", "1", "each process is one rank; start more with `shunt run`");
-  allow_only("-g,--ngpus", "1", "this is a host-only build; start more ranks with `shunt run`");
-  allow_only("-G,--cudagraph", "0", "this is a host-only build");
-  allow_only("-R,--local_register", "0", "this is a host-only build");
+  allow_only("-t,--nthreads", "1", "one thread drives a process's ranks; use -g, or `shunt run`");
+  allow_only("-R,--local_register", "0", "Shunt treats all buffers alike");
   for (const char* names : {"-p,--parallel_init", "-z,--blocking", "-y,--stream_null"}) {
     command.add_option_function<std::string>(names, [](const std::string&) {})->group("");
   }
+}
+
+void add_bench_places(CLI::App& command, Arguments& arguments) {
+  command.add_option("--backend", arguments.backend, "What to measure: shunt, mpi, nccl or copy")
+      ->check(CLI::IsMember({"shunt", "mpi", "nccl", "copy"}))
+      ->capture_default_str();
+  command.add_option("--memory", arguments.memory, "host, or device, which -g, -G, nccl and copy imply")
+      ->check(CLI::IsMember({"host", "device"}))
+      ->capture_default_str();
+  add_count(command, "-g,--ngpus", arguments.ranks_per_process, "Ranks in each process, each on the next device", 1,
+            64);
+  add_count(command, "-G,--cudagraph", arguments.graph_launches, "Capture the timed calls, and launch them N times", 0);
+}
+
+/// `-g 1`, which scripts written for nccl-tests pass, yields to an explicit choice of the host.
+bool uses_devices(const CLI::App& command, const Arguments& arguments) {
+  const bool needed = arguments.ranks_per_process > 1 || arguments.graph_launches > 0 || arguments.backend == "nccl" ||
+                      arguments.backend == "copy";
+  const bool stated = command.count("--memory") > 0;
+  const bool on_device =
+      stated ? arguments.memory == "device" : needed || (command.count("--ngpus") > 0 && arguments.backend != "mpi");
+  require(on_device || !needed, "-g above 1, -G, --backend nccl and --backend copy need --memory device");
+  require(!on_device || arguments.backend != "mpi", "--backend mpi is unsupported on device memory");
+  return on_device;
 }
 
 void check_bench(const BenchOptions& options) {
@@ -149,9 +175,7 @@ void add_bench(CLI::App& app, Arguments& arguments) {
     return word == "0" ? Options{} : Options{{"SHUNT_TIMEOUT", fmt::format("{}", parse_seconds(word))}};
   };
   add_parsed(command, "-T,--timeout", arguments.settings, to_setting, "Sets SHUNT_TIMEOUT")->type_name("SECONDS");
-  command.add_option("--backend", arguments.backend, "The library to measure")
-      ->check(CLI::IsMember({"shunt", "mpi"}))
-      ->capture_default_str();
+  add_bench_places(command, arguments);
   command.add_flag("--json", options.json, "Print one JSON document, or a timeline as JSON lines");
   CLI::Option* timeline = command.add_flag("--timeline", options.timeline, "A line for each call, at --minbytes");
   add_parsed(command, "--duration", options.duration_seconds, parse_seconds, "End a timeline after this time")
@@ -160,7 +184,10 @@ void add_bench(CLI::App& app, Arguments& arguments) {
       ->excludes("--iters");
   timeline->excludes("--agg_iters", "--run_cycles", "--average");
   command.footer("Start it under `shunt run`, mpirun, srun or torchrun. Alone, it is a job of one rank.");
-  command.callback([&options] { check_bench(options); });
+  command.callback([&command, &arguments] {
+    check_bench(arguments.bench);
+    arguments.on_device = uses_devices(command, arguments);
+  });
 }
 
 void add_verify(CLI::App& app, VerifyOptions& options) {
@@ -202,12 +229,15 @@ std::vector<std::string> take_command(std::vector<std::string>& words) {
   return command;
 }
 
+std::unique_ptr<Backend> open_backend(const Arguments& arguments) {
+  if (!arguments.on_device) return arguments.backend == "mpi" ? open_mpi() : open_shunt(arguments.settings);
+  return open_devices({arguments.backend, arguments.ranks_per_process, arguments.graph_launches}, arguments.settings);
+}
+
 int dispatch(const CLI::App& app, const Arguments& arguments) {
   if (app.got_subcommand("run")) return run_ranks(arguments.run);
   if (app.got_subcommand("verify")) return verify(arguments.verify);
-  if (app.got_subcommand("bench")) {
-    return bench(arguments.bench, *(arguments.backend == "mpi" ? open_mpi() : open_shunt(arguments.settings)));
-  }
+  if (app.got_subcommand("bench")) return bench(arguments.bench, *open_backend(arguments));
   print_info(arguments.info_json);
   return 0;
 }

@@ -14,6 +14,16 @@ if(TARGET shunt_bench_mpi)
   shunt_python_test(mpi)
 endif()
 
+# The emulator's folder is added after this one, and builds it wherever there is a clang.
+include(../cuda_emulator/Ptx.cmake)
+if(SHUNT_CLANG)
+  if(NOT TARGET shunt_bench_cuda)
+    shunt_bench_cuda(cuda_emulator ${PROJECT_BINARY_DIR}/emulator)
+  endif()
+  shunt_python_test(device)
+  set_property(TEST cli.device APPEND PROPERTY ENVIRONMENT LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/emulator)
+endif()
+
 # The scripts build and run build/release, whichever tree asks.
 if(PROJECT_BINARY_DIR STREQUAL "${PROJECT_SOURCE_DIR}/build/release")
   shunt_python_test(scripts LABELS long RUN_SERIAL ON)

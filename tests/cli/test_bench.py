@@ -9,7 +9,7 @@ def bench(ranks, flags):
 
 class BenchTest(CommandTest):
     def test_table_has_the_columns_of_nccl_tests(self):
-        output = self.shunt(*bench(2, "-b 8 -e 8K -f 32 -g 1 -n 2 -z 0"))
+        output = self.shunt(*bench(2, "-b 8 -e 8K -f 32 -g 1 --memory host -n 2 -z 0"))
         self.assertRegex(output, r"# +size +count +type +redop +root( +time +algbw +busbw +#wrong){2}\n")
         self.assertRegex(output, r"# Out of bounds values : 0 OK\n# Avg bus bandwidth    : \d")
         rows = [line.split() for line in output.splitlines() if not line.startswith("#")]
@@ -69,8 +69,9 @@ class BenchTest(CommandTest):
             "-b 2M -e 1M": "is above --maxbytes",
             "-i 0": "--stepbytes",
             "-n 0": "--iters",
-            "-g 8": "-g 8 is unsupported",
-            "-G 1": "-G 1 is unsupported",
+            "-t 2": "-t 2 is unsupported",
+            "-G 1 --memory host": "need --memory device",
+            "-g 2 --backend mpi": "unsupported on device memory",
             "--backend gloo": "gloo",
             "--duration 1": "requires --timeline",
             "gather --timeline --duration 1": "needs an all_reduce",

@@ -13,8 +13,9 @@ class InfoTest(CommandTest):
     def test_both_forms_show_the_build_and_every_setting(self):
         settings = {"SHUNT_ADAPT": "observe", "SHUNT_ADPAT": "off"}
         text, report = self.shunt("info", **settings), self.shunt_json("info", **settings)
-        for expected in ("host-only", "shm", "tcp", "SHUNT_ADAPT=observe  (default: full)", "SHUNT_ADPAT"):
+        for expected in ("shm", "tcp", "SHUNT_ADAPT=observe  (default: full)", "SHUNT_ADPAT"):
             self.assertIn(expected, text)
+        self.assertEqual("host-only build" in text, report["host_only"])
         for setting in report["settings"]:
             self.assertIn(setting["help"], text)
         self.assertIn(report["devices"][0]["instruction_set"], text)

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "base/fail.hpp"
+#include "cli/bench/cuda.hpp"
 
 namespace shunt::cli {
 namespace {
@@ -25,13 +26,28 @@ class ShuntBackend final : public Backend {
   Communicator communicator_;
 };
 
+std::string module_path(const char* name) {
+  const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe");
+  return (program.parent_path() / SHUNT_MODULE_FOLDER / name).lexically_normal();
+}
+
 }  // namespace
+
+Cuda* find_cuda() {
+  constexpr const char* kModule = "bench-cuda.so";
+  const std::string path = module_path(kModule);
+  const bool installed = std::filesystem::exists(path);
+  void* module = dlopen(installed ? path.c_str() : kModule, RTLD_NOW | RTLD_LOCAL);
+  if (module == nullptr && !installed) return nullptr;
+  void* entry = module != nullptr ? dlsym(module, "shunt_bench_cuda") : nullptr;
+  if (entry == nullptr) fail(ErrorCode::system, "cannot load CUDA: {}", dlerror());
+  return reinterpret_cast<decltype(&shunt_bench_cuda)>(entry)();
+}
 
 std::unique_ptr<Backend> open_shunt(const Options& options) { return std::make_unique<ShuntBackend>(options); }
 
 std::unique_ptr<Backend> open_mpi() {
-  const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe");
-  const std::string path = (program.parent_path() / SHUNT_MPI_MODULE).lexically_normal();
+  const std::string path = module_path("bench-mpi.so");
   if (!std::filesystem::exists(path)) {
     fail(ErrorCode::unsupported, "--backend mpi is unsupported: {} is built only where MPI is found", path);
   }

@@ -16,55 +16,59 @@ std::uint64_t next_size(std::uint64_t bytes, const BenchOptions& options) {
 class Sweep {
  public:
   Sweep(const BenchOptions& options, Backend& backend)
-      : options_(options), backend_(backend), input_(options.max_bytes), output_(options.max_bytes) {}
+      : options_(options),
+        backend_(backend),
+        inputs_(make_buffers(options.max_bytes, backend)),
+        outputs_(make_buffers(options.max_bytes, backend)) {}
 
   Row measure(const Case& what) {
     // A send and a receive cannot share a buffer, so sendrecv's second half repeats its first.
-    std::byte* shared = what.collective == Collective::send ? input_.data() : output_.data();
-    return {what, measure(what, input_.data()), measure(what, shared)};
+    return {what, measure(what, inputs_), measure(what, what.collective == Collective::send ? inputs_ : outputs_)};
   }
 
  private:
-  Measurement measure(const Case& what, std::byte* input) {
-    Workload::Setup setup{.rank = backend_.rank(), .input = input, .output = output_.data()};
-    const Workload single(what, setup);
-    setup.calls_per_group = options_.calls_per_group;
-    return {average(time_calls(Workload(what, setup))), check(single)};
+  Measurement measure(const Case& what, const Buffers& inputs) {
+    const Team team(what, backend_, inputs, outputs_);
+    return {average(time_calls(team)), check(team)};
   }
 
-  /// This rank's seconds for each call. In place, the values drift from one call to the next, and are not checked.
-  double time_calls(const Workload& workload) {
-    workload.reset();
-    for (int call = 0; call < options_.warmup_iterations; ++call) workload.run(backend_);
+  /// This process's seconds for each call. In place, the values drift from one call to the next, and are not checked.
+  double time_calls(const Team& team) {
+    const Groups groups = team.groups(options_.calls_per_group);
+    const int passes = std::max(backend_.place().graph_launches, 1);
+    team.reset();
+    backend_.prepare(groups, 1, options_.warmup_iterations)();
+    const Calls calls = backend_.prepare(groups, options_.iterations, passes);
     backend_.run(barrier());
     const Instant start = Clock::now();
-    for (int call = 0; call < options_.iterations; ++call) workload.run(backend_);
-    const double seconds = to_seconds(Clock::now() - start);
-    return seconds / options_.iterations / options_.calls_per_group;
+    calls();
+    return to_seconds(Clock::now() - start) / options_.iterations / passes / options_.calls_per_group;
   }
 
   double average(double seconds) {
     if (options_.average == Average::rank_zero)
       return backend_.combine(backend_.rank() == 0 ? seconds : 0, ReduceOp::sum);
-    if (options_.average == Average::mean) return backend_.combine(seconds, ReduceOp::sum) / backend_.size();
+    const int processes = backend_.size() / backend_.local_ranks();
+    if (options_.average == Average::mean) return backend_.combine(seconds, ReduceOp::sum) / processes;
     return backend_.combine(seconds, options_.average == Average::min ? ReduceOp::min : ReduceOp::max);
   }
 
-  std::optional<std::uint64_t> check(const Workload& workload) {
+  std::optional<std::uint64_t> check(const Team& team) {
     if (options_.checks == 0) return std::nullopt;
+    const Calls one_call = backend_.prepare(team.groups(), 1, 1);
     std::uint64_t wrong = 0;
     for (int call = 0; call < options_.checks; ++call) {
-      workload.reset();
-      workload.run(backend_);
-      wrong += workload.count_wrong();
+      team.reset();
+      one_call();
+      wrong += team.count_wrong();
     }
     return total_wrong(wrong, backend_);
   }
 
   const BenchOptions& options_;
   Backend& backend_;
-  Buffer input_;
-  Buffer output_;
+  Buffers inputs_;
+  Buffers outputs_;
 };
 
 }  // namespace

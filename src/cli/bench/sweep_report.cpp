@@ -11,8 +11,8 @@ std::string_view op_name(const Case& what) { return what.op ? benchmark_name(*wh
 void print_header(const BenchOptions& options, const Backend& backend) {
   const std::string step = options.step_factor > 1 ? fmt::format("{}(factor)", options.step_factor)
                                                    : fmt::format("{}(bytes)", options.step_bytes);
-  print_line("# {} on host memory, {}, nRanks {}", benchmark_name(options.collective), backend.description(),
-             backend.size());
+  print_line("# {} on {}, {}, nRanks {}", benchmark_name(options.collective), describe(backend.place()),
+             backend.description(), backend.size());
   print_line("# minBytes {} maxBytes {} step: {} warmup iters: {} iters: {} agg iters: {} validation: {}\n#",
              options.min_bytes, options.max_bytes, step, options.warmup_iterations, options.iterations,
              options.calls_per_group, options.checks);
@@ -81,12 +81,27 @@ void SweepReport::finish() const {
   if (prints_json_) {
     const Json document = Json::object({{"collective", benchmark_name(options_.collective)},
                                         {"library", backend_.description()},
+                                        {"place", to_json(backend_.place())},
                                         {"ranks", backend_.size()},
                                         {"results", rows_},
                                         {"wrong", options_.checks > 0 ? Json(wrong_) : Json()},
                                         {"avg_busbw_gbytes_per_s", average}});
     print_line("{}", document.text());
   }
+}
+
+std::string describe(const Place& place) {
+  if (!place.device) return "host memory";
+  return fmt::format("device memory ({}){}",
+                     place.emulated ? "EMULATED on the CPU: these are not GPU timings" : *place.device,
+                     place.graph_launches > 0 ? " through graphs" : "");
+}
+
+Json to_json(const Place& place) {
+  return Json::object({{"memory", place.device ? "device" : "host"},
+                       {"device", place.device},
+                       {"emulated", place.emulated},
+                       {"graph_launches", place.graph_launches}});
 }
 
 void print_totals(std::uint64_t wrong, double average_bus_bandwidth) {

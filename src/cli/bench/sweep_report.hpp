@@ -40,6 +40,10 @@ class SweepReport {
   double bus_bandwidth_sum_ = 0;
 };
 
+/// Such as "host memory". On the emulator, it says that the timings are no GPU's.
+std::string describe(const Place& place);
+Json to_json(const Place& place);
+
 /// The last lines of nccl-tests' table.
 void print_totals(std::uint64_t wrong, double average_bus_bandwidth);
 

@@ -72,9 +72,8 @@ void print_text(const Case& what, const Sample& sample, const std::optional<Stat
 TimelineReport::TimelineReport(const Case& what, const BenchOptions& options, const Backend& backend)
     : case_(what), options_(options), backend_(backend) {
   if (backend.rank() != 0 || options.json) return;
-  print_line("# {} of {} bytes of {} on host memory, {}, nRanks {}; each line is rank 0's",
-             benchmark_name(what.collective), what.bytes(), benchmark_name(what.type), backend.description(),
-             what.ranks);
+  print_line("# {} of {} bytes of {} on {}, {}, nRanks {}; each line is rank 0's", benchmark_name(what.collective),
+             what.bytes(), benchmark_name(what.type), describe(backend.place()), backend.description(), what.ranks);
   print_line("#  call      start        time     algbw     busbw  #wrong{}",
              backend.status() ? "  epoch  schedule, shares and blame" : "");
   print_line("#              (s)        (us)    (GB/s)    (GB/s)");
@@ -97,6 +96,7 @@ void TimelineReport::finish(std::uint64_t wrong) const {
   if (!options_.json) return print_totals(wrong, average);
   const Json summary = Json::object({{"collective", benchmark_name(case_.collective)},
                                      {"library", backend_.description()},
+                                     {"place", to_json(backend_.place())},
                                      {"ranks", case_.ranks},
                                      {"size", case_.bytes()},
                                      {"calls", calls_},

@@ -20,58 +20,76 @@ bool output_is_one_block(Collective collective) {
 
 }  // namespace
 
-Buffer::Buffer(std::size_t bytes)
+Buffer::Buffer(std::size_t bytes, Backend& backend, int local)
     : memory_(static_cast<std::byte*>(std::aligned_alloc(kPageBytes, (bytes / kPageBytes + 1) * kPageBytes)),
-              std::free) {
+              std::free),
+      twin_(backend.allocate_on_device(local, bytes)),
+      backend_(&backend),
+      local_(local) {
   if (!memory_) fail(ErrorCode::system, "cannot allocate a buffer of {} bytes", bytes);
 }
 
-Workload::Workload(const Case& what, const Setup& setup)
+void Buffer::upload(std::size_t offset, std::size_t size) const {
+  if (twin_) backend_->copy(local_, for_calls() + offset, on_host() + offset, size);
+}
+
+void Buffer::download(std::size_t offset, std::size_t size) const {
+  if (twin_) backend_->copy(local_, on_host() + offset, for_calls() + offset, size);
+}
+
+Buffers make_buffers(std::size_t bytes, Backend& backend) {
+  Buffers buffers;
+  for (int local = 0; local < backend.local_ranks(); ++local) buffers.emplace_back(bytes, backend, local);
+  return buffers;
+}
+
+Workload::Workload(const Case& what, int rank, const Buffer& input, const Buffer& output, std::uint64_t seed)
     : case_(what),
-      rank_(setup.rank),
-      pattern_{what.type, what.op, what.ranks, setup.seed},
-      input_(setup.input),
-      output_(setup.output),
+      rank_(rank),
+      pattern_{what.type, what.op, what.ranks, seed},
+      input_(&input),
+      output_(&output),
       input_count_(input_is_one_block(what.collective) ? what.count() : what.total_count()),
-      output_count_(output_is_one_block(what.collective) ? what.count() : what.total_count()) {
-  if (setup.input == setup.output) {
-    const std::size_t own_block = rank_ * what.count() * size_of(what.type);
-    if (input_is_one_block(what.collective)) input_ += own_block;
-    if (output_is_one_block(what.collective)) output_ += own_block;
-  }
-  const std::vector<Operation> operations = make_operations();
-  for (int call = 0; call < setup.calls_per_group; ++call) {
-    group_.insert(group_.end(), operations.begin(), operations.end());
-  }
-  expectations_ = make_expectations();
+      output_count_(output_is_one_block(what.collective) ? what.count() : what.total_count()),
+      expectations_(make_expectations()) {
+  if (input_ != output_) return;
+  const std::size_t own_block = rank_ * what.count() * size_of(what.type);
+  if (input_is_one_block(what.collective)) input_offset_ = own_block;
+  if (output_is_one_block(what.collective)) output_offset_ = own_block;
 }
 
 void Workload::reset() const {
-  std::memset(output_, kSpoiledByte, output_count_ * size_of(case_.type));
-  pattern_.input(rank_).fill(input_, input_count_);
+  const std::size_t output_bytes = output_count_ * size_of(case_.type);
+  std::memset(output_->on_host() + output_offset_, kSpoiledByte, output_bytes);
+  output_->upload(output_offset_, output_bytes);
+  pattern_.input(rank_).fill(input_->on_host() + input_offset_, input_count_);
+  input_->upload(input_offset_, input_count_ * size_of(case_.type));
 }
 
 std::uint64_t Workload::count_wrong(std::size_t limit) const {
+  output_->download(output_offset_, output_count_ * size_of(case_.type));
+  const std::byte* output = output_->on_host() + output_offset_;
   std::uint64_t wrong = 0;
   for (const auto& [extent, tile, first] : expectations_) {
     const std::size_t count = std::min(extent.count, limit - std::min(limit, extent.offset));
-    wrong += tile.count_wrong(output_ + extent.offset * size_of(case_.type), first, count);
+    wrong += tile.count_wrong(output + extent.offset * size_of(case_.type), first, count);
   }
   return wrong;
 }
 
-std::vector<Operation> Workload::make_operations() const {
+std::vector<Operation> Workload::operations() const {
+  const std::byte* input = input_->for_calls() + input_offset_;
+  std::byte* output = output_->for_calls() + output_offset_;
   const std::size_t count = case_.count();
   switch (case_.collective) {
     case Collective::barrier:
       return {barrier()};
     case Collective::send:
-      return {send(input_, count, case_.type, neighbour(1)), receive(output_, count, case_.type, neighbour(-1))};
+      return {send(input, count, case_.type, neighbour(1)), receive(output, count, case_.type, neighbour(-1))};
     case Collective::all_to_all_v:
-      return {all_to_all_v(input_, uneven_blocks(), output_, uneven_blocks(), case_.type)};
+      return {all_to_all_v(input, uneven_blocks(), output, uneven_blocks(), case_.type)};
     default:
-      return {
-          {case_.collective, input_, output_, count, case_.type, pattern_.reduction(rank_), std::max(case_.root, 0)}};
+      return {{case_.collective, input, output, count, case_.type, pattern_.reduction(rank_), std::max(case_.root, 0)}};
   }
 }
 
@@ -110,6 +128,30 @@ std::vector<Workload::Expectation> Workload::make_expectations() const {
     }
   }
   return expectations;
+}
+
+Team::Team(const Case& what, Backend& backend, const Buffers& inputs, const Buffers& outputs, std::uint64_t seed) {
+  for (int local = 0; local < backend.local_ranks(); ++local) {
+    workloads_.emplace_back(what, backend.rank() + local, inputs[local], outputs[local], seed);
+  }
+}
+
+void Team::reset() const { std::ranges::for_each(workloads_, &Workload::reset); }
+
+Groups Team::groups(int calls_per_group) const {
+  Groups groups;
+  for (const Workload& workload : workloads_) {
+    const std::vector<Operation> operations = workload.operations();
+    std::vector<Operation>& group = groups.emplace_back();
+    for (int call = 0; call < calls_per_group; ++call) group.insert(group.end(), operations.begin(), operations.end());
+  }
+  return groups;
+}
+
+std::uint64_t Team::count_wrong(std::size_t limit) const {
+  std::uint64_t wrong = 0;
+  for (const Workload& workload : workloads_) wrong += workload.count_wrong(limit);
+  return wrong;
 }
 
 std::uint64_t total_wrong(std::uint64_t own, Backend& backend) {

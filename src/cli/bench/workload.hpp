@@ -11,43 +11,42 @@
 
 namespace shunt::cli {
 
-/// Page-aligned memory, with no values in it yet.
+/// One rank's page-aligned memory, with no values in it yet. Where the calls run on a device, it has a twin there.
 class Buffer {
  public:
-  explicit Buffer(std::size_t bytes);
-  [[nodiscard]] std::byte* data() const { return memory_.get(); }
+  Buffer(std::size_t bytes, Backend& backend, int local);
+
+  [[nodiscard]] std::byte* on_host() const { return memory_.get(); }
+  /// What the calls are given.
+  [[nodiscard]] std::byte* for_calls() const { return twin_ ? twin_.get() : on_host(); }
+  void upload(std::size_t offset, std::size_t size) const;
+  void download(std::size_t offset, std::size_t size) const;
 
  private:
   std::unique_ptr<std::byte, decltype(&std::free)> memory_;
+  std::shared_ptr<std::byte> twin_;
+  Backend* backend_;
+  int local_;
 };
 
-/// One rank's part of a case: its operations, built once, and the result that they must give.
+/// One for each rank of this process.
+using Buffers = std::vector<Buffer>;
+Buffers make_buffers(std::size_t bytes, Backend& backend);
+
+/// One rank's part of a case: its operations, and the result that they must give.
 class Workload {
  public:
-  struct Setup {
-    int rank = 0;
-    /// Each has room for the case's bytes, and outlives the workload. Equal pointers ask for a call in place.
-    std::byte* input = nullptr;
-    std::byte* output = nullptr;
-    std::uint64_t seed = 0;  ///< Chooses the data; equal on all ranks.
-    int calls_per_group = 1;
-  };
+  /// The buffers have room for the case's bytes, and outlive the workload. One buffer as both asks for a call in place.
+  /// The seed chooses the data, and is equal on all ranks.
+  Workload(const Case& what, int rank, const Buffer& input, const Buffer& output, std::uint64_t seed);
 
-  Workload(const Case& what, const Setup& setup);
+  [[nodiscard]] std::vector<Operation> operations() const;
 
   /// Writes the input, and spoils the output so that an earlier result cannot pass for the next.
   void reset() const;
 
-  void run(Backend& backend) const {
-    if (group_.size() == 1) {
-      backend.run(group_.front());
-    } else {
-      backend.run(group_);
-    }
-  }
-
   /// The wrong elements among the first `limit` of the output.
-  [[nodiscard]] std::uint64_t count_wrong(std::size_t limit = SIZE_MAX) const;
+  [[nodiscard]] std::uint64_t count_wrong(std::size_t limit) const;
 
  private:
   /// A part of the output that must equal `tile` from its element `first` on.
@@ -57,7 +56,6 @@ class Workload {
     std::size_t first = 0;
   };
 
-  [[nodiscard]] std::vector<Operation> make_operations() const;
   [[nodiscard]] std::vector<Expectation> make_expectations() const;
   [[nodiscard]] std::vector<Extent> uneven_blocks() const;
   [[nodiscard]] int neighbour(int distance) const { return (rank_ + distance + case_.ranks) % case_.ranks; }
@@ -65,12 +63,26 @@ class Workload {
   Case case_;
   int rank_;
   Pattern pattern_;
-  std::byte* input_;
-  std::byte* output_;
+  const Buffer* input_;
+  const Buffer* output_;
+  std::size_t input_offset_ = 0;  ///< In bytes, as is the output's.
+  std::size_t output_offset_ = 0;
   std::size_t input_count_;
   std::size_t output_count_;
-  std::vector<Operation> group_;
   std::vector<Expectation> expectations_;
+};
+
+/// The workloads of all ranks of this process, which one thread drives together.
+class Team {
+ public:
+  Team(const Case& what, Backend& backend, const Buffers& inputs, const Buffers& outputs, std::uint64_t seed = 0);
+
+  void reset() const;
+  [[nodiscard]] Groups groups(int calls_per_group = 1) const;
+  [[nodiscard]] std::uint64_t count_wrong(std::size_t limit = SIZE_MAX) const;
+
+ private:
+  std::vector<Workload> workloads_;
 };
 
 /// Adds up the ranks' wrong elements. The library under test does the adding, so the result is never let fall below
