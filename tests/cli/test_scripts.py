@@ -1,4 +1,4 @@
-"""Short runs of scripts/demo and scripts/bench. They check that the figures come, and not what they are."""
+"""Short runs of the demo, bench and gpu-check scripts. They check that the figures come, and not what they are."""
 
 import json
 import subprocess
@@ -41,3 +41,11 @@ class ScriptsTest(CommandTest):
         for measurement in ("overhead", "shm"):
             results = self.bench(f"{measurement} --smallest 1M --largest 1M --repeats 2")["results"]
             self.assertEqual([result["size"] for result in results], [1 << 20] * 2)
+
+    def test_gpu_check_from_a_pack(self):
+        if not (SCRIPTS.parent / "build" / "release" / "emulator").exists():
+            self.skipTest("this build has no CUDA emulator")
+        pack = self.folder()
+        self.finish(self.start([SCRIPTS / "gpu-check", "--emulator", "--pack", pack]))
+        output, _ = self.finish(self.start([pack / "bin" / "gpu-check", "--emulator", "--from", pack]))
+        self.assertRegex(output, r"(?s)no GPU was used.*passed   device tests.*passed   Shunt all-reduce")

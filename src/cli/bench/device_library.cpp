@@ -68,11 +68,11 @@ void* find_in_nccl(const char* name) {
   return function;
 }
 
-// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a name.
-#define NCCL(name)                                   \
-  ([] {                                              \
-    static void* const found = find_in_nccl(#name);  \
-    return reinterpret_cast<decltype(&name)>(found); \
+// NCCL's function of that name, looked up at its first use, so that an older library serves the calls that it has.
+#define NCCL(name)                                     \
+  ([] {                                                \
+    static void* const found = find_in_nccl(#name);    \
+    return reinterpret_cast<decltype(&(name))>(found); \
   }())
 
 class NcclLibrary final : public DeviceLibrary {
