@@ -53,9 +53,9 @@ class SHUNT_API Request {
 
 /// One rank's end of a job. Any thread may call any method.
 ///
-/// Every rank issues the same collectives in the same order, and they run in that order. Sends and receives run beside
-/// them. An operation refused for its arguments has no effect. Any other failure is final: it reaches every rank, and
-/// all pending and later operations throw it.
+/// Every rank issues the same collectives in the same order, and they run in that order. On the host, sends and
+/// receives run beside them. An operation refused for its arguments has no effect. Any other failure is final: it
+/// reaches every rank, and all pending and later operations throw it.
 class SHUNT_API Communicator {
  public:
   /// Returns when all `size` ranks have joined.
@@ -98,7 +98,7 @@ class SHUNT_API Communicator {
   std::optional<Communicator> split(int color, int key);
 
   /// Fails all pending and later operations, here and on the other ranks. When it returns, Shunt no longer touches
-  /// their buffers.
+  /// their host buffers. Device buffers are in use until their streams have completed.
   void abort() noexcept;
   /// The failure that ended this communicator, if any.
   [[nodiscard]] std::optional<Error> error() const;

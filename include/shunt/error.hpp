@@ -22,6 +22,14 @@ enum class ErrorCode {
 class SHUNT_API Error : public std::runtime_error {
  public:
   Error(ErrorCode code, const std::string& message) : std::runtime_error(message), code_(code) {}
+  /// Copies share no text. Errors cross threads, and ThreadSanitizer cannot see the standard library count references.
+  Error(const Error& other) : std::runtime_error(other.what()), code_(other.code_) {}
+  Error& operator=(const Error& other) {
+    std::runtime_error::operator=(std::runtime_error(other.what()));
+    code_ = other.code_;
+    return *this;
+  }
+
   [[nodiscard]] ErrorCode code() const noexcept { return code_; }
 
  private:

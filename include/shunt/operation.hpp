@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "shunt/error.hpp"
 #include "shunt/types.hpp"
 
 namespace shunt {
@@ -22,6 +23,7 @@ struct Reduction {
 
 /// A sum in which this rank's input is first multiplied by `*factor`, an element of `type` that is copied now.
 inline Reduction premul_sum(const void* factor, DataType type) {
+  if (factor == nullptr) throw Error(ErrorCode::invalid_argument, "the factor is null");
   Reduction reduction(ReduceOp::premul_sum);
   reduction.factor_type = type;
   if (type <= DataType::float8_e5m2) std::memcpy(reduction.factor.data(), factor, size_of(type));
@@ -30,6 +32,7 @@ inline Reduction premul_sum(const void* factor, DataType type) {
 
 /// Likewise for Communicator::enqueue, with the factor in device memory.
 inline Reduction premul_sum_on_device(const void* factor, DataType type) {
+  if (factor == nullptr) throw Error(ErrorCode::invalid_argument, "the factor is null");
   Reduction reduction(ReduceOp::premul_sum);
   reduction.factor_type = type;
   reduction.device_factor = factor;

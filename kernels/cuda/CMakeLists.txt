@@ -12,7 +12,7 @@ add_custom_command(OUTPUT ${fatbin} DEPENDS kernels.cu DEPFILE ${fatbin}.d
   COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -std=c++20 --expt-relaxed-constexpr --fatbin -ccbin ${CMAKE_CXX_COMPILER}
           -gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=sm_90
           -gencode arch=compute_100,code=sm_100 -gencode arch=compute_100,code=compute_100
-          -Xptxas --warn-on-spills,--warn-on-local-memory-usage,--warning-as-error
+          -Werror all-warnings -Xptxas --warn-on-spills,--warn-on-local-memory-usage,--warning-as-error
           -I${PROJECT_BINARY_DIR}/layers/device_kernels -I${PROJECT_BINARY_DIR}/layers/wire
           -I${PROJECT_SOURCE_DIR}/include -MD -MF ${fatbin}.d ${CMAKE_CURRENT_SOURCE_DIR}/kernels.cu -o ${fatbin})
 add_custom_target(shunt_fatbin DEPENDS ${fatbin})

@@ -44,7 +44,6 @@ void run(const Creation& creation) {
 }
 
 void run_in_order(const Sequence& sequence) {
-  // A thread of Shunt's own is not sent back to device 0, where that would create a context.
   pthread_setname_np(pthread_self(), "shunt-init");
   std::ranges::for_each(sequence, run);
 }

@@ -34,9 +34,9 @@ void ControlPlane::enqueue(Task task) {
   waker_.wake();
 }
 
-std::future<void> ControlPlane::request(adapt::Change change) {
-  auto answer = std::make_shared<std::promise<void>>();
-  std::future<void> future = answer->get_future();
+std::future<std::optional<Error>> ControlPlane::request(adapt::Change change) {
+  auto answer = std::make_shared<std::promise<std::optional<Error>>>();
+  std::future<std::optional<Error>> future = answer->get_future();
   enqueue(
       [answer, change = std::move(change)](Dispatcher& dispatcher) { dispatcher.request(change, std::move(*answer)); });
   return future;

@@ -28,8 +28,8 @@ class ControlPlane {
   /// Tells the others that this rank leaves in good order, and ends the thread.
   void stop(const Departure& departure);
 
-  /// The future is ready when every rank has staged the change, or holds the refusal.
-  std::future<void> request(adapt::Change change);
+  /// The future is ready when every rank has staged the change, or one has refused it; it holds the refusal.
+  std::future<std::optional<Error>> request(adapt::Change change);
   /// Reaches every rank, this one included.
   void announce_failure(const Error& error, std::uint64_t first_doomed);
 

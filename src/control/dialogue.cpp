@@ -19,6 +19,8 @@ void await(transport::Switchboard& switchboard, const transport::Order& order, s
   if (order.error) fail(order.error->code(), "cannot reach rank {}: {}", peer, order.error->what());
 }
 
+}  // namespace
+
 std::string await_message(MessageStream& stream, std::uint32_t peer, Instant deadline) {
   while (true) {
     if (auto message = stream.receive()) return std::move(*message);
@@ -29,8 +31,6 @@ std::string await_message(MessageStream& stream, std::uint32_t peer, Instant dea
     poll_until(interests, deadline);
   }
 }
-
-}  // namespace
 
 Streams connect_to(transport::Switchboard& switchboard, const std::vector<std::uint32_t>& peers,
                    transport::Purpose purpose, Instant deadline) {

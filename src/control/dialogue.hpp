@@ -1,4 +1,4 @@
-// Blocking talk between ranks at start-up, before the control thread runs.
+// Blocking talk between ranks while the control thread does not run.
 #pragma once
 
 #include <map>
@@ -15,6 +15,9 @@ using Streams = std::map<std::uint32_t, MessageStream>;
 /// Returns when all the peers are connected. Drives the switchboard meanwhile.
 Streams connect_to(transport::Switchboard& switchboard, const std::vector<std::uint32_t>& peers,
                    transport::Purpose purpose, Instant deadline);
+
+/// Throws if the peer dies first.
+std::string await_message(MessageStream& stream, std::uint32_t peer, Instant deadline);
 
 /// Sends each peer its short message, and returns one from each.
 std::map<std::uint32_t, std::string> exchange(Streams& streams, const std::map<std::uint32_t, std::string>& messages,

@@ -21,7 +21,9 @@ class Dispatcher {
 
   /// These take effect in the next `work`.
   void send(pb::Message message);
-  void request(const adapt::Change& change, std::promise<void> answer) { plans_.request(change, std::move(answer)); }
+  void request(const adapt::Change& change, std::promise<std::optional<Error>> answer) {
+    plans_.request(change, std::move(answer));
+  }
   void announce_failure(const Error& error, std::uint64_t first_doomed);
 
   /// Does all that is due. Adds what to wait for, and returns until when.

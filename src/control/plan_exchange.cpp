@@ -34,9 +34,9 @@ PlanExchange::PlanExchange(std::uint32_t rank, std::uint32_t ranks, Duration pat
                            std::function<void(pb::Message)> send)
     : rank_(rank), patience_(patience), stager_(stager), send_(std::move(send)), planner_(ranks) {}
 
-void PlanExchange::request(const adapt::Change& change, std::promise<void> answer) {
+void PlanExchange::request(const adapt::Change& change, std::promise<std::optional<Error>> answer) {
   if (closed_) {
-    answer.set_exception(std::make_exception_ptr(*closed_));
+    answer.set_value(closed_);
     return;
   }
   pb::Message message;
@@ -51,7 +51,7 @@ void PlanExchange::request(const adapt::Change& change, std::promise<void> answe
 
 void PlanExchange::close(const Error& reason) {
   if (!closed_) closed_ = reason;
-  for (auto& [number, answer] : unanswered_) answer.set_exception(std::make_exception_ptr(*closed_));
+  for (auto& [number, answer] : unanswered_) answer.set_value(closed_);
   unanswered_.clear();
 }
 
@@ -125,11 +125,7 @@ void PlanExchange::on_answer(const pb::Answer& answer) {
   if (answer.rank() != rank_) return;
   auto waiting = unanswered_.extract(answer.number());
   if (!waiting) return;
-  if (answer.has_refusal()) {
-    waiting.mapped().set_exception(std::make_exception_ptr(to_error(answer.refusal())));
-  } else {
-    waiting.mapped().set_value();
-  }
+  waiting.mapped().set_value(answer.has_refusal() ? std::optional(to_error(answer.refusal())) : std::nullopt);
 }
 
 }  // namespace shunt::control

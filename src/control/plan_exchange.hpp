@@ -19,7 +19,7 @@ class PlanExchange {
   PlanExchange(std::uint32_t rank, std::uint32_t ranks, Duration patience, Stager& stager,
                std::function<void(pb::Message)> send);
 
-  void request(const adapt::Change& change, std::promise<void> answer);
+  void request(const adapt::Change& change, std::promise<std::optional<Error>> answer);
   /// Takes any of the messages about plans.
   void on_message(const pb::Message& message);
   /// Fails every request, present and future.
@@ -44,7 +44,7 @@ class PlanExchange {
   adapt::Planner planner_;
 
   std::uint64_t requests_made_ = 0;
-  std::map<std::uint64_t, std::promise<void>> unanswered_;
+  std::map<std::uint64_t, std::promise<std::optional<Error>>> unanswered_;
   std::optional<Error> closed_;
 
   bool staging_ = false;

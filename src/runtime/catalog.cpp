@@ -154,6 +154,13 @@ const EntryPointer& Catalog::choose_default(Collective collective, std::uint64_t
   return *cheapest(defaults.builtins, block_bytes, [&](const Entry& entry) { return is_safe(entry, type); });
 }
 
+std::vector<EntryPointer> Catalog::configured() const {
+  std::vector<EntryPointer> entries;
+  entries.reserve(configured_.size());
+  for (const VerifiedPointer& verified : configured_) entries.push_back(make_entry(verified));
+  return entries;
+}
+
 const EntryPointer& Catalog::barrier() {
   return *cheapest(defaults_for(Collective::all_reduce).builtins, 0, [](const Entry&) { return true; });
 }

@@ -44,6 +44,7 @@ class Catalog {
 
   /// The rest gives the same answers on every rank.
   const EntryPointer& choose_default(Collective collective, std::uint64_t block_bytes, DataType type);
+  [[nodiscard]] std::vector<EntryPointer> configured() const;
   const EntryPointer& barrier();
   const EntryPointer& uneven_all_to_all();
   /// False, with one warning, if the ranks could end with different bits and the user has not allowed that.

@@ -20,16 +20,30 @@ constexpr Duration kDeadlineMargin = 2s;
 /// How long a communicator that is ending waits for a kernel that may be queued behind anything.
 constexpr Duration kPatience = 1s;
 
+/// CUDA forbids freeing memory that another process still has open. So each rank closes its peers' memory, says so, and
+/// waits until they have done the same or died.
+void take_leave(gpu::Workspace& workspace, control::Streams& streams) {
+  const std::vector<std::uint32_t> importers = workspace.close_imports();
+  for (const std::uint32_t peer : importers) streams.at(peer).send({});
+  for (const std::uint32_t peer : importers) {
+    try {
+      control::await_message(streams.at(peer), peer, Instant::max());
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a dead peer has nothing open.
+    }
+  }
+}
+
 /// Freeing device memory waits for every kernel on the device, also those of a communicator that has yet to be aborted.
 /// So a thread does it, and is waited for only briefly.
-void free_workspace(gpu::Workspace* workspace) noexcept {
+void free_workspace(gpu::Workspace* workspace, const std::shared_ptr<control::Streams>& streams) noexcept {
   try {
     auto freed = std::make_shared<std::promise<void>>();
     const std::future<void> done = freed->get_future();
-    start_thread("shunt-release", [workspace, freed] {
+    start_thread("shunt-release", [workspace, streams, freed] {
       while (!workspace->device().is_idle()) std::this_thread::sleep_for(kWatchPeriod);
+      take_leave(*workspace, *streams);
       delete workspace;
-      freed->set_value_at_thread_exit();
+      freed->set_value();
     }).detach();
     done.wait_for(kPatience);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): with no thread to be had, the memory stays.
@@ -51,9 +65,11 @@ std::shared_ptr<gpu::Workspace> make_workspace(std::unique_ptr<gpu::Device> devi
     if (peer != shape.rank && switchboard.is_local(peer)) shape.local_peers.push_back(peer);
   }
   const Instant deadline = Clock::now() + parts.settings.timeout;
-  control::Streams streams = control::connect_to(switchboard, shape.local_peers, transport::Purpose::setup, deadline);
-  const auto exchange = [&](const gpu::Letters& letters) { return control::exchange(streams, letters, deadline); };
-  return {new gpu::Workspace(std::move(device), shape, exchange), free_workspace};
+  const auto streams = std::make_shared<control::Streams>(
+      control::connect_to(switchboard, shape.local_peers, transport::Purpose::setup, deadline));
+  const auto exchange = [&](const gpu::Letters& letters) { return control::exchange(*streams, letters, deadline); };
+  return {new gpu::Workspace(std::move(device), shape, exchange),
+          [streams](gpu::Workspace* workspace) { free_workspace(workspace, streams); }};
 }
 
 std::vector<const Operation*> transfers_in(std::span<const Operation> group) {
@@ -84,7 +100,8 @@ DeviceQueue::~DeviceQueue() { finish(); }
 
 std::uint64_t DeviceQueue::completed() const { return std::atomic_ref(board().calls); }
 
-void DeviceQueue::check(std::span<const Operation> group) const {
+void DeviceQueue::check(std::span<const Operation> group, std::span<const Stream> streams) const {
+  workspace_->device().check_streams(streams);
   for (const Operation& operation : group) launcher_.check_pointers(operation);
   launcher_.check_own_transfers(transfers_in(group));
 }

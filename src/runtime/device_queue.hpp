@@ -37,14 +37,14 @@ class DeviceQueue {
   [[nodiscard]] std::uint64_t completed() const;
 
   /// Refuses what only a device cannot do. `enqueue` takes a checked group, and its failures are final.
-  void check(std::span<const Operation> group) const;
+  void check(std::span<const Operation> group, std::span<const Stream> streams) const;
   void enqueue(std::span<const Operation> group, std::span<const Stream> streams);
 
   /// These bring the health and the status up to what the kernels have said so far.
   void check_fault();
   void catch_up();
 
-  /// Ends the kernels. One that is still behind other work of its stream will touch no buffer.
+  /// Ends the kernels. One that is still behind other work of its stream will return at once.
   void abort();
   /// Waits for the kernels and ends the thread. Only `drain` and `completed` may follow.
   void finish();

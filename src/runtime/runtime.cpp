@@ -83,6 +83,8 @@ void Runtime::open_device(std::unique_ptr<gpu::Device> device) {
                                  [this](const Error& error) { announce(error); }};
   device_ = std::make_unique<DeviceQueue>(std::move(device), make_job(membership_).lag, parts);
   plans_.attach(device_->plans());
+  // A schedule that does not fit the device must fail now, and not in the first call that chooses it.
+  for (const EntryPointer& entry : catalog_.configured()) device_->plans().keep(entry, 0);
 }
 
 void Runtime::announce(const Error& error) {
@@ -145,7 +147,7 @@ void Runtime::enqueue(std::span<const Operation> group, std::span<const Stream> 
            membership_.describe(membership_.rank_without_device.value_or(0)));
     }
     if (streams.empty()) fail(ErrorCode::invalid_argument, "a group needs at least one stream");
-    device_->check(group);
+    device_->check(group, streams);
   });
   if (auto failure = error()) throw Error(*failure);
   refusals_.on_accepted(group);
@@ -203,15 +205,11 @@ void Runtime::change_plan(adapt::Change change) {
          "the plan cannot change under SHUNT_ADAPT=off; `observe` allows a user's changes only");
   }
   if (auto failure = health_.failure()) throw Error(*failure);
-  std::future<void> answer = control_.request(std::move(change));
+  std::future<std::optional<Error>> answer = control_.request(std::move(change));
   if (answer.wait_for(settings_.timeout + 1s) != std::future_status::ready) {
     fail(ErrorCode::timed_out, "not every rank has staged the new plan within SHUNT_TIMEOUT; it may yet take effect");
   }
-  try {
-    answer.get();
-  } catch (const Error& error) {
-    throw health_.failure().value_or(error);
-  }
+  if (const std::optional<Error> refusal = answer.get()) throw health_.failure().value_or(*refusal);
 }
 
 void Runtime::set_attribute(const std::string& name, double value) {

@@ -1,9 +1,9 @@
 // The selection context: the words that ride on a call's first slices.
 #pragma once
 
-#include <bit>
 #include <cstdint>
 
+#include "wire/bits.hpp"
 #include "wire/program.hpp"
 
 namespace shunt::wire {
@@ -58,7 +58,7 @@ class Context {
   /// Calls `visit` with the index of each word in `mask`, in the order in which they travel.
   template <typename Visitor>
   static constexpr void for_each(std::uint64_t mask, Visitor visit) {
-    for (; mask != 0; mask &= mask - 1) visit(std::countr_zero(mask));
+    for (; mask != 0; mask &= mask - 1) visit(lowest_bit(mask));
   }
 
  private:

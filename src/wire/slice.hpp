@@ -1,10 +1,10 @@
 // A slice on the wire: a header, the context's words, padding, and the payload. All ranks have one byte order.
 #pragma once
 
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 
+#include "wire/bits.hpp"
 #include "wire/program.hpp"
 
 namespace shunt::wire {
@@ -51,7 +51,7 @@ inline constexpr std::size_t kFramePrefix = 8;
 
 /// The padding puts the payload at the start of a cache line.
 constexpr std::size_t payload_offset(std::uint64_t context_mask) {
-  const std::size_t used = kFramePrefix + sizeof(SliceHeader) + sizeof(std::uint64_t) * std::popcount(context_mask);
+  const std::size_t used = kFramePrefix + sizeof(SliceHeader) + sizeof(std::uint64_t) * count_bits(context_mask);
   return (used + kCacheLine - 1) / kCacheLine * kCacheLine - kFramePrefix;
 }
 

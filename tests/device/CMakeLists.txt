@@ -21,4 +21,5 @@ add_test(NAME NoPeerAccess COMMAND device_test --gtest_filter=Ordering.Within*)
 set_tests_properties(NoPeerAccess PROPERTIES TIMEOUT 300
                      ENVIRONMENT "LD_LIBRARY_PATH=${emulator};CUDA_EMULATOR_PEER_ACCESS=0")
 
-add_test(NAME KernelInstructions COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scan_ptx ${ptx})
+add_test(NAME KernelInstructions COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scan_ptx ${ptx}
+                                          ${PROJECT_SOURCE_DIR}/kernels/cuda ${PROJECT_SOURCE_DIR}/src/wire)

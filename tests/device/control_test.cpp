@@ -156,6 +156,11 @@ TEST(DeviceRefusals, NameThePointerAndChangeNothing) {
     EXPECT_THAT(enqueue(send(own.get(), 1, DataType::int32, 0)), throws_error(invalid_usage, "sends to itself"));
     if (device_count() > 1) {
       require(cudaSetDevice(1));
+      cudaStream_t stray = nullptr;
+      require(cudaStreamCreateWithFlags(&stray, cudaStreamNonBlocking));
+      EXPECT_THAT([&] { rank.communicator.enqueue(barrier(), stray); },
+                  throws_error(invalid_argument, "stream of device 0"));
+      require(cudaStreamDestroy(stray));
       const std::shared_ptr<void> foreign = allocate_on_device(4);
       EXPECT_THAT(enqueue(reduce_into(foreign.get())),
                   throws_error(invalid_argument, "the output buffer is on device 1, but rank 0 uses device 0"));

@@ -12,7 +12,7 @@ function(shunt_cuda_module target image runtime)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME shunt-cuda CXX_COMPILER_LAUNCHER "")
   target_compile_definitions(${target} PRIVATE SHUNT_KERNEL_IMAGE="${image}" SHUNT_VERSION="${PROJECT_VERSION}")
   target_include_directories(${target} PRIVATE ${PROJECT_BINARY_DIR}/layers/gpu)
-  target_link_libraries(${target} PRIVATE shunt_wire ${runtime})
+  target_link_libraries(${target} PRIVATE shunt_wire ${runtime} ${CMAKE_DL_LIBS})
 endfunction()
 
 if(SHUNT_KERNEL_FATBIN)

@@ -43,6 +43,8 @@ class Device {
   virtual Memory import_memory(const IpcHandle& handle) = 0;
   virtual bool reach_peer(int other_ordinal) = 0;
 
+  /// Refuses streams that `begin` cannot take. Any thread may call it.
+  virtual void check_streams(std::span<const Stream> streams) = 0;
   /// What is enqueued between `begin` and `end` goes to the first stream. It runs after the earlier work of all the
   /// streams and of this object, and before their later work. `begin` returns whether a graph is capturing it.
   virtual bool begin(std::span<const Stream> streams) = 0;

@@ -1,11 +1,11 @@
 // libshunt-cuda.so: the Driver, over CUDA's runtime API, and the kernels' image.
 #include <cuda_runtime_api.h>
-#include <sys/prctl.h>
+#include <dlfcn.h>
 
 #include <bit>
 #include <cstring>
+#include <map>
 #include <string>
-#include <string_view>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -30,31 +30,45 @@ void check(cudaError_t result, const char* action) {
   throw Error(ErrorCode::system, std::string("CUDA cannot ") + action + ": " + cudaGetErrorString(result));
 }
 
+/// The driver's function, if the runtime has loaded the driver.
+template <typename Function>
+Function* find_in_driver(const char* name) {
+  static void* const library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+  return library != nullptr ? reinterpret_cast<Function*>(dlsym(library, name)) : nullptr;
+}
+
 /// Makes a device current, and keeps a capture on another thread from refusing this one's calls.
+///
+/// A thread that has chosen no device is said to be on device 0, and selecting that again would create a context there
+/// for every rank. Only the driver can tell that case, and undo the choice.
 class OnDevice {
  public:
   explicit OnDevice(int ordinal) {
+    if (succeeded(cudaGetDevice(&previous_)) && previous_ != ordinal) {
+      static auto* const get_context = find_in_driver<int(void**)>("cuCtxGetCurrent");
+      void* context = nullptr;
+      had_no_context_ = get_context != nullptr && get_context(&context) == 0 && context == nullptr;
+      switched_ = succeeded(cudaSetDevice(ordinal));
+    }
     succeeded(cudaThreadExchangeStreamCaptureMode(&mode_));
-    switched_ = succeeded(cudaGetDevice(&previous_)) && previous_ != ordinal && succeeded(cudaSetDevice(ordinal));
   }
   OnDevice(const OnDevice&) = delete;
   OnDevice& operator=(const OnDevice&) = delete;
   ~OnDevice() {
-    // Selecting a device creates its context, so a thread that had chosen none must not be sent back to device 0.
-    if (switched_ && (previous_ != 0 || !is_own_thread())) succeeded(cudaSetDevice(previous_));
     succeeded(cudaThreadExchangeStreamCaptureMode(&mode_));
+    if (switched_ && had_no_context_) {
+      static auto* const set_context = find_in_driver<int(void*)>("cuCtxSetCurrent");
+      set_context(nullptr);
+    } else if (switched_) {
+      succeeded(cudaSetDevice(previous_));
+    }
   }
 
  private:
-  static bool is_own_thread() {
-    std::array<char, 16> name{};
-    prctl(PR_GET_NAME, name.data());
-    return std::string_view(name.data()).starts_with("shunt-");
-  }
-
   cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
   int previous_ = 0;
   bool switched_ = false;
+  bool had_no_context_ = false;
 };
 
 template <typename Handle>
@@ -89,7 +103,7 @@ class CudaDevice final : public Device {
     private_stream_ = own(ordinal_, stream, cudaStreamDestroy);
     last_work_ = make_event();
     hand_over_ = make_event();
-    last_captured_ = make_event();
+    probe_ = make_event();
     check(cudaEventRecord(last_work_.get(), stream), "record an event");
   }
 
@@ -139,15 +153,30 @@ class CudaDevice final : public Device {
     return succeeded(result) || result == cudaErrorPeerAccessAlreadyEnabled;
   }
 
+  // A kernel would run on whichever device its stream has, but an event can be recorded only on its own.
+  void check_streams(std::span<const Stream> streams) override {
+    const OnDevice scope(ordinal_);
+    for (Stream stream : streams) {
+      if (stream != streams.front() && capture_of(stream) != capture_of(streams.front())) {
+        throw Error(ErrorCode::invalid_usage, "a group's streams must all be in one capture, or all in none");
+      }
+      if (const cudaError_t result = cudaEventRecord(probe_.get(), stream); !succeeded(result)) {
+        throw Error(ErrorCode::invalid_argument, "the stream is not a usable stream of device " +
+                                                     std::to_string(ordinal_) + ": " + cudaGetErrorString(result));
+      }
+    }
+  }
+
   // Within one capture an ordinary event orders the calls. Across graphs and eager work it takes an external one, which
   // a graph waits for and records each time that it is launched.
   bool begin(std::span<const Stream> streams) override {
     const OnDevice scope(ordinal_);
     stream_ = streams.front();
     for (Stream other : streams.subspan(1)) order(other, stream_);
-    const std::optional<std::uint64_t> previous = std::exchange(capture_, capture_of(stream_));
-    cudaEvent_t event = capture_ && capture_ == previous ? last_captured_.get() : last_work_.get();
-    const unsigned flags = capture_ && capture_ != previous ? cudaEventWaitExternal : 0;
+    capture_ = capture_of(stream_);
+    const auto earlier = capture_ ? last_captured_.find(*capture_) : last_captured_.end();
+    cudaEvent_t event = earlier != last_captured_.end() ? earlier->second.get() : last_work_.get();
+    const unsigned flags = capture_ && earlier == last_captured_.end() ? cudaEventWaitExternal : 0;
     check(cudaStreamWaitEvent(stream_, event, flags), "order the call after the communicator's last");
     return capture_.has_value();
   }
@@ -157,7 +186,7 @@ class CudaDevice final : public Device {
     void* arguments = const_cast<void*>(launch.arguments);
     check(cudaLaunchKernel(kernels_[static_cast<int>(launch.kernel)], {launch.blocks, 1, 1}, {launch.threads, 1, 1},
                            &arguments, 0, stream_),
-          "launch a kernel (is the stream on the communicator's device?)");
+          "launch a kernel");
   }
 
   void copy(void* target, const void* source, std::size_t size) override {
@@ -179,7 +208,7 @@ class CudaDevice final : public Device {
     for (void* memory : std::exchange(snapshots_, {})) check(cudaFreeAsync(memory, stream_), "free a copy");
     check(cudaEventRecordWithFlags(last_work_.get(), stream_, capture_ ? cudaEventRecordExternal : 0),
           "record an event");
-    if (capture_) check(cudaEventRecord(last_captured_.get(), stream_), "record an event");
+    if (capture_) check(cudaEventRecord(event_of_capture(*capture_), stream_), "record an event");
     for (Stream other : streams.subspan(1)) order(stream_, other);
   }
 
@@ -210,6 +239,16 @@ class CudaDevice final : public Device {
     return own(ordinal_, event, cudaEventDestroy);
   }
 
+  /// Ids grow, so the captures that are forgotten are the oldest.
+  cudaEvent_t event_of_capture(std::uint64_t id) {
+    constexpr std::size_t kMostCaptures = 64;
+    if (!last_captured_.contains(id)) {
+      if (last_captured_.size() == kMostCaptures) last_captured_.erase(last_captured_.begin());
+      last_captured_.emplace(id, make_event());
+    }
+    return last_captured_.at(id).get();
+  }
+
   void order(Stream earlier, Stream later) {
     check(cudaEventRecord(hand_over_.get(), earlier), "join a group's streams");
     check(cudaStreamWaitEvent(later, hand_over_.get(), 0), "join a group's streams");
@@ -227,7 +266,8 @@ class CudaDevice final : public Device {
   std::array<cudaKernel_t, 2> kernels_{};
   Owned<cudaStream_t> private_stream_;
   Owned<cudaEvent_t> last_work_;
-  Owned<cudaEvent_t> last_captured_;
+  std::map<std::uint64_t, Owned<cudaEvent_t>> last_captured_;
+  Owned<cudaEvent_t> probe_;
   Owned<cudaEvent_t> hand_over_;
 
   Stream stream_ = nullptr;

@@ -118,6 +118,7 @@ Letters Workspace::accept_offers(const Letters& offers) {
     Offer offer{};
     letter.copy(reinterpret_cast<char*>(&offer), sizeof offer);
     Memory memory = Registry::instance().find(offer.key);
+    if (memory == nullptr) foreign_peers_.push_back(peer);
     if (memory == nullptr && offer.has_handle) {
       memory = device_->import_memory(offer.handle);
     } else if (memory != nullptr && !device_->reach_peer(offer.ordinal)) {
@@ -129,6 +130,11 @@ Letters Workspace::accept_offers(const Letters& offers) {
     imports_.push_back(std::move(memory));
   }
   return answers;
+}
+
+std::vector<std::uint32_t> Workspace::close_imports() {
+  imports_.clear();
+  return foreign_peers_;
 }
 
 void Workspace::finish(const Letters& answers) {

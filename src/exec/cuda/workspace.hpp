@@ -41,6 +41,10 @@ class Workspace {
   /// True for a peer on another host, and for one whose memory the two devices cannot share.
   [[nodiscard]] bool needs_proxy(std::uint32_t peer) const { return peer != job_.rank && peers_[peer].own == nullptr; }
 
+  /// For the end, once no kernel runs. Returns the local peers in other processes, which may have this rank's memory
+  /// open.
+  std::vector<std::uint32_t> close_imports();
+
  private:
   template <typename Item>
   Item* keep(Memory memory) {
@@ -55,6 +59,7 @@ class Workspace {
   std::unique_ptr<Device> device_;
   std::vector<Memory> memories_;
   std::vector<Memory> imports_;  ///< Closed before this rank frees its own.
+  std::vector<std::uint32_t> foreign_peers_;
   std::unique_ptr<Arena> arena_;
   std::vector<device::Peer> peers_;
   device::Job job_{};
