@@ -75,7 +75,8 @@ TEST_P(Algorithms, EachMatchesTheReference) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, Algorithms, ::testing::ValuesIn(every_shape()), ::testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(, Algorithms, ::testing::ValuesIn(few_shapes()), ::testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Long, Algorithms, ::testing::ValuesIn(every_shape()), ::testing::PrintToStringParamName());
 
 class Rounding : public ::testing::TestWithParam<JobShape> {};
 

@@ -68,8 +68,13 @@ TEST_P(Collectives, EveryRoot) {
   });
 }
 
+class LargeCollectives : public Collectives {};
+INSTANTIATE_TEST_SUITE_P(, LargeCollectives, ::testing::ValuesIn(few_shapes()), ::testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Long, LargeCollectives, ::testing::ValuesIn(every_shape()),
+                         ::testing::PrintToStringParamName());
+
 // Averages and pre-multiplied sums pass over the data once more, which must cover every slice exactly once.
-TEST_P(Collectives, SeveralMebibytes) {
+TEST_P(LargeCollectives, SeveralMebibytes) {
   run_checks([&](Checker& checker) {
     const auto check = [&](Collective collective, DataType type, ReduceOp op, std::size_t mebibytes) {
       const std::size_t count = count_for(collective, type, ranks_, mebibytes << 20);

@@ -57,6 +57,8 @@ std::vector<JobShape> every_shape() {
   return shapes;
 }
 
+std::vector<JobShape> few_shapes() { return {{1}, {2}, {4}, {3, 1, 2}, {5, 2, 2}}; }
+
 Bytes noise(std::size_t size, std::uint64_t key) {
   return periodic(DataType::uint8, size, [&](std::size_t index) { return mix({key, index}); });
 }

@@ -23,6 +23,8 @@ inline constexpr std::array kEvenCollectives{Collective::all_reduce, Collective:
 
 /// 1 to 8 ranks over shared memory, over two-rail TCP, and over both.
 std::vector<JobShape> every_shape();
+/// One of each kind, for the quick run of tests that move much data.
+std::vector<JobShape> few_shapes();
 
 /// Bytes that differ for each `key`, and are the same on every rank.
 Bytes noise(std::size_t size, std::uint64_t key);

@@ -24,10 +24,10 @@ inline int device_count() {
 /// kernel, so all memory comes from one pool.
 class DeviceRank {
  public:
-  explicit DeviceRank(Communicator& own) : communicator(own) {
+  DeviceRank(Communicator& own, std::shared_ptr<void>& pool) : communicator(own) {
     require(cudaSetDevice(own.device().value()));
     require(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-    pool_ = allocate_on_device(kPoolSize);
+    pool_ = pool = allocate_on_device(kPoolSize);
   }
   DeviceRank(const DeviceRank&) = delete;
   DeviceRank& operator=(const DeviceRank&) = delete;
@@ -37,7 +37,7 @@ class DeviceRank {
   void mirror(GuardedBuffer& buffer) {
     const std::span<std::byte> bytes = buffer.whole();
     if (used_ + bytes.size() > kPoolSize) throw std::runtime_error("the test's pool is too small");
-    twins_.push_back({bytes, static_cast<std::byte*>(pool_.get()) + used_});
+    twins_.emplace_back(bytes, static_cast<std::byte*>(pool_.get()) + used_);
     used_ += (bytes.size() + 255) / 256 * 256;
   }
 
@@ -122,11 +122,12 @@ class DeviceRank {
   std::uint64_t calls_ = 0;
 };
 
-/// As run_job. No rank launches before all have allocated.
+/// As run_job. No rank launches before all have allocated, and none frees before all have left.
 inline void run_on_devices(JobShape shape, const std::function<void(DeviceRank&)>& body) {
   shape.devices = device_count();
+  std::vector<std::shared_ptr<void>> pools(shape.ranks);
   run_job(shape, [&](Communicator& communicator) {
-    DeviceRank rank(communicator);
+    DeviceRank rank(communicator, pools[communicator.rank()]);
     communicator.run(barrier());
     try {
       body(rank);
