@@ -195,9 +195,12 @@ TEST(DeviceFailures, AnAbortEndsTheKernelsOfEveryRank) {
 }
 
 TEST(DeviceFailures, ARankThatLeavesFailsLaterCallsAndNoEarlierOne) {
-  run_on_devices(kMixed, [](DeviceRank& rank) {
-    rank.check({.count = 50'000});
+  // A communicator has one error, so neither of the others may cause it before both have read their first result.
+  std::latch both_have_results(2);
+  run_on_devices(kMixed, [&](DeviceRank& rank) {
+    EXPECT_NO_THROW(rank.check({.count = 50'000}));
     if (rank.communicator.rank() == 1) return;
+    both_have_results.arrive_and_wait();
     EXPECT_THAT(running(rank, {}), throws_error(remote, "rank 1 on host0 has left"));
   });
 }
