@@ -9,11 +9,12 @@ function(shunt_layer name)
   file(MAKE_DIRECTORY ${view} ${generated}/${name})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${view}/${name} SYMBOLIC)
 
+  list(TRANSFORM layer_USES PREPEND -I${PROJECT_BINARY_DIR}/layers/ OUTPUT_VARIABLE imports)
   foreach(proto IN LISTS layer_PROTOS)
     cmake_path(GET proto STEM stem)
     set(outputs ${generated}/${name}/${stem}.pb.cc ${generated}/${name}/${stem}.pb.h)
     add_custom_command(OUTPUT ${outputs} DEPENDS ${proto}
-                       COMMAND protobuf::protoc -I ${view} --cpp_out ${generated} ${name}/${proto})
+                       COMMAND protobuf::protoc -I ${view} ${imports} --cpp_out ${generated} ${name}/${proto})
     list(APPEND layer_SOURCES ${outputs})
     list(APPEND layer_LINKS protobuf::libprotobuf)
   endforeach()

@@ -16,6 +16,27 @@ template <typename... Arguments>
   throw Error(code, fmt::format(format, std::forward<Arguments>(arguments)...));
 }
 
+/// Refuses bad input.
+template <typename... Arguments>
+[[noreturn]] void refuse(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  fail(ErrorCode::invalid_argument, format, std::forward<Arguments>(arguments)...);
+}
+
+/// Throws if `count` is above `limit`. `things` is a plural noun.
+inline void check_limit(std::size_t count, std::size_t limit, std::string_view things) {
+  if (count > limit) refuse("it has more than the limit of {} {}", limit, things);
+}
+
+/// Runs `action`, and puts the text that `describe_place` returns before the message of any Error.
+template <typename Describe, typename Action>
+auto located(Describe describe_place, Action action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    fail(error.code(), "{}: {}", describe_place(), error.what());
+  }
+}
+
 /// Reports that the system refused `action`, as in "cannot listen on ...: Address already in use".
 [[noreturn]] inline void fail_system(std::string_view action, int number = errno) {
   fail(ErrorCode::system, "cannot {}: {}", action, std::generic_category().message(number));

@@ -1,22 +1,26 @@
-# The command reaches schedules only through libshunt.so, which holds the one copy of the generated protobuf code.
+find_package(CLI11 REQUIRED)
+set(module_folder ${CMAKE_INSTALL_LIBDIR}/shunt)
+add_subdirectory(terminal)
+add_subdirectory(offline)
+
+# The command reaches schedules only through libshunt.so, since two copies of the generated protobuf code abort.
 shunt_layer(cli
-  SOURCES info.cpp json.cpp verify.cpp words.cpp run/process.cpp run/run.cpp run/signals.cpp
+  SOURCES info.cpp run/process.cpp run/run.cpp run/signals.cpp
           bench/backend.cpp bench/bench.cpp bench/case.cpp bench/device_backend.cpp bench/device_library.cpp
           bench/pattern.cpp bench/sweep.cpp bench/sweep_report.cpp bench/timeline.cpp bench/timeline_report.cpp
           bench/workload.cpp
-  USES base kernels
+  USES terminal kernels
   LINKS shunt ${CMAKE_DL_LIBS})
 
-find_package(CLI11 REQUIRED)
 add_executable(shunt_command main.cpp)
+add_dependencies(shunt_command shunt_offline_program)
 target_link_libraries(shunt_command PRIVATE shunt_cli CLI11::CLI11)
 set_target_properties(shunt_command PROPERTIES OUTPUT_NAME shunt)
 # Parsing arguments needs no speed, and optimising CLI11 takes longer than all else in this folder.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 install(TARGETS shunt_command)
 
-set(module_folder ${CMAKE_INSTALL_LIBDIR}/shunt)
-target_compile_definitions(shunt_cli PRIVATE SHUNT_MODULE_FOLDER="../${module_folder}")
+target_compile_definitions(shunt_cli PUBLIC SHUNT_MODULE_FOLDER="../${module_folder}")
 
 # shunt_bench_cuda(RUNTIME FOLDER): FOLDER/bench-cuda.so, linked to RUNTIME.
 function(shunt_bench_cuda runtime folder)

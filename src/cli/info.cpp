@@ -9,11 +9,11 @@
 #include "base/settings.hpp"
 #include "base/text.hpp"
 #include "cli/bench/cuda.hpp"
-#include "cli/json.hpp"
-#include "cli/output.hpp"
-#include "cli/words.hpp"
 #include "kernels/reduce.hpp"
 #include "shunt/shunt.hpp"
+#include "terminal/json.hpp"
+#include "terminal/output.hpp"
+#include "terminal/words.hpp"
 
 namespace shunt::cli {
 namespace {

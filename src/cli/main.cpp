@@ -1,20 +1,16 @@
-// The command line. It is one file because CLI11 is slow to compile; the commands themselves take plain structs.
-#include <CLI/CLI.hpp>
-#include <algorithm>
+// The command line of `shunt`, apart from the commands that it hands to the offline program.
+#include <unistd.h>
 
-#include "base/text.hpp"
 #include "cli/bench/bench.hpp"
 #include "cli/info.hpp"
-#include "cli/output.hpp"
+#include "cli/modules.hpp"
 #include "cli/run/run.hpp"
-#include "cli/verify.hpp"
-#include "cli/words.hpp"
+#include "terminal/offline_commands.hpp"
+#include "terminal/parsing.hpp"
 
 namespace shunt::cli {
 namespace {
 
-constexpr int kFailed = 1;
-constexpr int kBadUsage = 2;
 constexpr int kMostLocalRanks = 4096;
 
 struct Arguments {
@@ -26,49 +22,8 @@ struct Arguments {
   int ranks_per_process = 1;
   int graph_launches = 0;
   Options settings;
-  VerifyOptions verify;
   bool info_json = false;
 };
-
-/// Shows each option's value and default, and leaves it to the error messages to say which options go together.
-class HelpFormatter final : public CLI::Formatter {
- public:
-  HelpFormatter() { column_width(32); }
-
-  std::string make_option_opts(const CLI::Option* option) const override {
-    const bool shows_type = option->get_type_size() != 0 && !option->get_positional();
-    return shows_type ? " " + option->get_type_name() : "";
-  }
-
-  std::string make_option_desc(const CLI::Option* option) const override {
-    const std::string fallback = option->get_default_str();
-    return option->get_description() + (fallback.empty() ? "" : " [" + fallback + "]");
-  }
-};
-
-/// Adds an option whose value `parse` makes from a word, or refuses with an Error.
-template <typename Value, typename Parse>
-CLI::Option* add_parsed(CLI::App& command, const std::string& names, Value& value, Parse parse,
-                        const std::string& help) {
-  const auto store = [&value, parse, names](const std::string& word) {
-    try {
-      value = parse(word);
-    } catch (const Error& error) {
-      throw CLI::ValidationError(split(names, ",").back(), error.what());
-    }
-  };
-  return command.add_option_function<std::string>(names, store, help);
-}
-
-CLI::Option* add_count(CLI::App& command, const std::string& names, int& value, const std::string& help, int least,
-                       int most = kLargestCount) {
-  const auto parse = [least, most](const std::string& word) { return parse_count(word, least, most); };
-  return add_parsed(command, names, value, parse, help)->type_name("N")->default_str(std::to_string(value));
-}
-
-void require(bool holds, const std::string& complaint) {
-  if (!holds) throw CLI::ValidationError(complaint);
-}
 
 void add_run(CLI::App& app, RunOptions& options) {
   CLI::App& command = *app.add_subcommand("run", "Start the ranks of a job on this host");
@@ -190,32 +145,6 @@ void add_bench(CLI::App& app, Arguments& arguments) {
   });
 }
 
-void add_verify(CLI::App& app, VerifyOptions& options) {
-  CLI::App& command = *app.add_subcommand("verify", "Prove schedules correct, convert one, or write a built-in one");
-  CLI::Option* files = command.add_option("SCHEDULE", options.paths, "Schedule files, binary or JSON")->take_all();
-  command.add_option("-o,--output", options.output, "Write the schedule: JSON if FILE ends in .json, else binary")
-      ->type_name("FILE");
-  command.add_flag("--json", options.json, "Print one JSON document");
-  CLI::Option* builtin = command.add_option("--builtin", options.builtin, "Use an algorithm that `shunt info` lists");
-  CLI::Option* ranks = add_count(command, "--ranks", options.shape.ranks, "Ranks in all", 1)->default_str("");
-  builtin->type_name("ALGORITHM")->excludes(files)->needs(ranks);
-  for (CLI::Option* shape : {
-           ranks,
-           add_parsed(command, "--collective", options.collective, parse_collective, "What the schedule carries out")
-               ->default_str("all_reduce"),
-           add_count(command, "--ranks-per-host", options.shape.ranks_per_host, "Consecutive ranks on a host", 1),
-           add_count(command, "--rails", options.shape.rails, "NICs of each host", 1),
-           add_parsed(command, "--owner-shares", options.shape.owner_shares, parse_shares,
-                      "How much each rank reduces in a direct all_reduce, such as 3,3,0,2"),
-       }) {
-    shape->needs(builtin);
-  }
-  command.callback([&options] {
-    require(!options.paths.empty() || !options.builtin.empty(), "verify needs a schedule file or --builtin");
-    require(options.output.empty() || options.paths.size() <= 1, "--output takes one schedule");
-  });
-}
-
 /// Removes the program and its arguments from `shunt run`'s words, since CLI11 would interpret some of them.
 std::vector<std::string> take_command(std::vector<std::string>& words) {
   if (words.empty() || words.front() != "run") return {};
@@ -236,45 +165,39 @@ std::unique_ptr<Backend> open_backend(const Arguments& arguments) {
 
 int dispatch(const CLI::App& app, const Arguments& arguments) {
   if (app.got_subcommand("run")) return run_ranks(arguments.run);
-  if (app.got_subcommand("verify")) return verify(arguments.verify);
   if (app.got_subcommand("bench")) return bench(arguments.bench, *open_backend(arguments));
   print_info(arguments.info_json);
   return 0;
 }
 
+[[noreturn]] void become_offline_program(std::vector<std::string>& words) {
+  std::string program = module_path("offline");
+  std::vector<char*> arguments{program.data()};
+  for (std::string& word : words) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+  execv(program.c_str(), arguments.data());
+  fail_system("start " + program);
+}
+
 int run_command(std::vector<std::string> words) {
+  if (!words.empty() && std::ranges::count(kOfflineCommands, words.front(), &OfflineCommand::name) > 0) {
+    become_offline_program(words);
+  }
   Arguments arguments;
   arguments.run.command = take_command(words);
   CLI::App app("Shunt: collective communication that routes around a slow NIC", "shunt");
   app.set_version_flag("--version", fmt::format("shunt {}", version()));
-  app.require_subcommand(0, 1);
-  app.formatter(std::make_shared<HelpFormatter>());
-  app.option_defaults()->take_last();
+  set_conventions(app);
   add_run(app, arguments.run);
   add_bench(app, arguments);
-  add_verify(app, arguments.verify);
+  for (const auto& [name, summary] : kOfflineCommands) app.add_subcommand(name, summary);
   app.add_subcommand("info", "Show devices, transports, interfaces, algorithms and settings")
       ->add_flag("--json", arguments.info_json, "Print one JSON document");
-  try {
-    std::ranges::reverse(words);  // CLI11 takes them from the back.
-    app.parse(words);
-    require(!app.get_subcommands().empty(), "name a command: run, bench, verify or info");
-  } catch (const CLI::ParseError& error) {
-    if (error.get_exit_code() == 0) return app.exit(error);
-    print_error("{} (see --help)", error.what());
-    return kBadUsage;
-  }
+  if (const std::optional<int> status = parse_words(app, std::move(words))) return *status;
   return dispatch(app, arguments);
 }
 
 }  // namespace
 }  // namespace shunt::cli
 
-int main(int count, char** words) {
-  try {
-    return shunt::cli::run_command({words + std::min(count, 1), words + count});
-  } catch (const std::exception& exception) {
-    shunt::cli::print_error("{}", shunt::as_error(exception).what());
-    return shunt::cli::kFailed;
-  }
-}
+int main(int count, char** words) { return shunt::cli::run_main(count, words, shunt::cli::run_command); }

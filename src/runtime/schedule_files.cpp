@@ -53,19 +53,10 @@ void check_names(const std::vector<VerifiedPointer>& schedules) {
 
 }  // namespace
 
-VerifiedPointer load_schedule(const std::string& path) {
-  schedule::Model model = schedule::read_file(path);
-  try {
-    return schedule::Verified::make(std::move(model));
-  } catch (const Error& error) {
-    fail(error.code(), "{}: {}", path, error.what());
-  }
-}
-
 std::vector<VerifiedPointer> load_configured_schedules(const Settings& settings, std::uint32_t ranks) {
   std::vector<VerifiedPointer> schedules;
   for (const std::string& path : settings.schedule_paths) {
-    for (const std::string& file : files_at(path)) schedules.push_back(load_schedule(file));
+    for (const std::string& file : files_at(path)) schedules.push_back(schedule::load(file));
   }
   check_algorithm(settings.algorithm, schedules);
   std::erase_if(schedules, [&](const VerifiedPointer& loaded) { return loaded->model().ranks != ranks; });

@@ -12,9 +12,6 @@ namespace shunt::runtime {
 
 using VerifiedPointer = std::shared_ptr<const schedule::Verified>;
 
-/// Reads and verifies one file. The error starts with its path.
-VerifiedPointer load_schedule(const std::string& path);
-
 /// Those schedules of SHUNT_SCHEDULES that are for `ranks` ranks; a split communicator needs others than its parent.
 /// Also refuses a SHUNT_ALGORITHM that names nothing.
 std::vector<VerifiedPointer> load_configured_schedules(const Settings& settings, std::uint32_t ranks);

@@ -1,7 +1,7 @@
 shunt_layer(schedule
   SOURCES algorithms.cpp assign_places.cpp builtin.cpp check_flows.cpp check_lane.cpp check_programs.cpp
-          check_structure.cpp collective.cpp content_hash.cpp cost.cpp format.cpp incidence.cpp json_reader.cpp
-          layout.cpp limits.cpp lowering.cpp message.cpp order_messages.cpp parse_binary.cpp parse_json.cpp
-          patterns.cpp placement.cpp print_json.cpp simulate.cpp symmetry.cpp unicode.cpp verified.cpp
+          check_structure.cpp collective.cpp content_hash.cpp cost.cpp format.cpp incidence.cpp layout.cpp limits.cpp
+          lowering.cpp message.cpp order_messages.cpp parse_binary.cpp patterns.cpp placement.cpp simulate.cpp
+          symmetry.cpp verified.cpp
   PROTOS schedule.proto
-  USES base wire)
+  USES fabric wire)

@@ -18,21 +18,6 @@ bool check_flows(const Model& model);
 /// Lowers the schedule and checks the programs.
 void check_lowering(const Model& model);
 
-template <typename... Arguments>
-[[noreturn]] void refuse(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
-  fail(ErrorCode::invalid_argument, format, std::forward<Arguments>(arguments)...);
-}
-
-/// Runs `action`, and puts the text that `describe_place` returns before the message of any Error.
-template <typename Describe, typename Action>
-auto located(Describe describe_place, Action action) {
-  try {
-    return action();
-  } catch (const Error& error) {
-    fail(error.code(), "{}: {}", describe_place(), error.what());
-  }
-}
-
 /// "rank 3", or "rank 3 (position 1)" where the two differ.
 std::string describe_position(const Model& model, std::uint32_t position);
 

@@ -44,6 +44,9 @@ std::uint64_t content_hash(const Model& model) {
   hasher.add({static_cast<std::size_t>(model.collective), model.ranks, model.symmetry.size(), model.vts.size()});
   for (const Rotation& rotation : model.symmetry) hasher.add({rotation.stride, rotation.count});
   hasher.add_list(model.rank_order);
+  if (model.min_bytes != 0 || model.max_bytes != 0) {
+    hasher.add({model.min_bytes, model.min_bytes >> 32, model.max_bytes, model.max_bytes >> 32});
+  }
   for (const VirtualTopology& vt : model.vts) {
     hasher.add({vt.share, vt.flows.size()});
     for (const Flow& flow : vt.flows) {

@@ -1,19 +1,15 @@
 #include "schedule/limits.hpp"
 
 #include "base/text.hpp"
+#include "document/unicode.hpp"
 #include "schedule/checks.hpp"
-#include "schedule/unicode.hpp"
 
 namespace shunt::schedule {
-
-void check_limit(std::size_t count, std::size_t limit, std::string_view things) {
-  if (count > limit) refuse("it has more than the limit of {} {}", limit, things);
-}
 
 void check_name(std::string_view name) {
   if (trim(name).empty()) refuse("the schedule's name is empty");
   if (name.size() > kMaxNameBytes) refuse("the schedule's name is longer than the limit of {} bytes", kMaxNameBytes);
-  if (!is_printable(name)) refuse("the schedule's name is not printable UTF-8 text");
+  if (!document::is_printable(name)) refuse("the schedule's name is not printable UTF-8 text");
 }
 
 void Size::add(const VirtualTopology& vt) {

@@ -11,22 +11,17 @@ namespace shunt::schedule {
 
 inline constexpr std::uint32_t kFormatVersion = 1;
 
-inline constexpr std::size_t kMaxFileBytes = std::size_t{64} << 20;
-inline constexpr int kMaxNesting = 32;
 inline constexpr std::size_t kMaxNameBytes = 128;
 inline constexpr std::uint32_t kMaxRanks = 1U << 14;
 inline constexpr std::size_t kMaxRotations = 16;
 inline constexpr std::size_t kMaxVts = 1U << 12;
 /// These three count over all VTs, before the symmetry repeats them. No rank's program outgrows them.
-inline constexpr std::size_t kMaxFlows = 1U << 20;
+inline constexpr std::size_t kMaxFlows = 1U << 21;
 inline constexpr std::size_t kMaxTransfers = 1U << 22;
 inline constexpr std::size_t kMaxCopyShares = 1U << 22;
 inline constexpr std::uint32_t kMaxSteps = 1U << 20;
 /// The values of one flow, over all ranks. Their numbers lie below this too.
 inline constexpr std::uint32_t kMaxValues = 1U << 16;
-
-/// Throws if `count` is above `limit`. `things` is a plural noun.
-void check_limit(std::size_t count, std::size_t limit, std::string_view things);
 
 /// Throws unless `name` is short printable UTF-8 and not blank.
 void check_name(std::string_view name);

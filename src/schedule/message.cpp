@@ -3,20 +3,25 @@
 #include <optional>
 
 #include "base/text.hpp"
+#include "document/file.hpp"
+#include "document/unicode.hpp"
+#include "fabric/message.hpp"
 #include "schedule/checks.hpp"
 #include "schedule/collective.hpp"
 #include "schedule/limits.hpp"
-#include "schedule/unicode.hpp"
 
 namespace shunt::schedule {
 namespace {
 
+/// A schedule with more transfers than this is written in columns, which take a fifth of the room.
+constexpr std::size_t kMostRows = 1U << 14;
+
 Collective parse_collective(std::string_view text) {
   for (const Collective collective : kScheduledCollectives) {
-    if (same_word(text, name_of(collective))) return collective;
+    if (document::same_word(text, name_of(collective))) return collective;
   }
   if (trim(text).empty()) refuse("it names no \"collective\"");
-  refuse("{}", describe_unscheduled(excerpt(text)));
+  refuse("{}", describe_unscheduled(document::excerpt(text)));
 }
 
 /// The rail of a VT whose transfers all have the same.
@@ -39,9 +44,28 @@ void write(const Transfer& transfer, proto::Transfer& message) {
   message.set_rail(transfer.rail);
   message.set_from_value(transfer.from_value);
   message.set_to_value(transfer.to_value);
+  message.set_route(transfer.route);
 }
 
-void write(Collective collective, const VirtualTopology& vt, proto::VirtualTopology& message) {
+using Column = google::protobuf::RepeatedField<std::uint32_t>;
+
+void write(const std::vector<Transfer>& transfers, proto::Columns& message) {
+  const auto fill = [&](Column* column, auto member, bool always = false) {
+    if (!always && std::ranges::all_of(transfers, [&](const Transfer& entry) { return entry.*member == 0; })) return;
+    column->Reserve(static_cast<int>(transfers.size()));
+    for (const Transfer& transfer : transfers) column->Add(transfer.*member);
+  };
+  fill(message.mutable_step(), &Transfer::step);
+  fill(message.mutable_from(), &Transfer::from);
+  fill(message.mutable_to(), &Transfer::to, true);
+  fill(message.mutable_reduce(), &Transfer::reduce);
+  fill(message.mutable_rail(), &Transfer::rail);
+  fill(message.mutable_from_value(), &Transfer::from_value);
+  fill(message.mutable_to_value(), &Transfer::to_value);
+  fill(message.mutable_route(), &Transfer::route);
+}
+
+void write(Collective collective, const VirtualTopology& vt, bool in_columns, proto::VirtualTopology& message) {
   if (vt.share != 1) message.set_share(vt.share);
   for (const Flow& flow : vt.flows) {
     proto::Flow& entry = *message.add_flows();
@@ -49,20 +73,48 @@ void write(Collective collective, const VirtualTopology& vt, proto::VirtualTopol
     if (flow.source != 0 || keyed_by_source(collective)) entry.set_source(flow.source);
     if (flow.destination != 0 || keyed_by_destination(collective)) entry.set_destination(flow.destination);
     entry.mutable_copy_shares()->Add(flow.copy_shares.begin(), flow.copy_shares.end());
+    if (in_columns && flow.transfers.size() > 1) {
+      write(flow.transfers, *entry.mutable_columns());
+      continue;
+    }
     for (const Transfer& transfer : flow.transfers) write(transfer, *entry.add_transfers());
   }
 }
 
 /// Stores once each run of VTs that differ only in their rail.
 void write_vts(const Model& model, proto::Schedule& message) {
+  std::size_t transfers = 0;
+  for (const VirtualTopology& vt : model.vts) {
+    for (const Flow& flow : vt.flows) transfers += flow.transfers.size();
+  }
   std::optional<VirtualTopology> repeatable;
   for (const VirtualTopology& vt : model.vts) {
     const std::optional<std::uint32_t> rail = only_rail(vt);
     std::optional<VirtualTopology> railless = rail ? std::optional(on_rail(vt, 0)) : std::nullopt;
-    if (!rail || railless != repeatable) write(model.collective, rail ? *railless : vt, *message.add_vts());
+    if (!rail || railless != repeatable)
+      write(model.collective, rail ? *railless : vt, transfers > kMostRows, *message.add_vts());
     if (rail) message.mutable_vts()->rbegin()->add_rails(*rail);
     repeatable = std::move(railless);
   }
+}
+
+void read(const proto::Columns& message, std::vector<Transfer>& transfers) {
+  const std::size_t first = transfers.size();
+  transfers.resize(first + message.to_size());
+  const auto take = [&](const Column& column, auto member, std::string_view name) {
+    if (!column.empty() && column.size() != message.to_size()) {
+      refuse("a flow has {} entries in the column \"{}\", but {} in \"to\"", column.size(), name, message.to_size());
+    }
+    for (int index = 0; index < column.size(); ++index) transfers[first + index].*member = column[index];
+  };
+  take(message.step(), &Transfer::step, "step");
+  take(message.from(), &Transfer::from, "from");
+  take(message.to(), &Transfer::to, "to");
+  take(message.reduce(), &Transfer::reduce, "reduce");
+  take(message.rail(), &Transfer::rail, "rail");
+  take(message.from_value(), &Transfer::from_value, "from_value");
+  take(message.to_value(), &Transfer::to_value, "to_value");
+  take(message.route(), &Transfer::route, "route");
 }
 
 Flow read(const proto::Flow& message) {
@@ -70,9 +122,10 @@ Flow read(const proto::Flow& message) {
   flow.copy_shares.assign(message.copy_shares().begin(), message.copy_shares().end());
   flow.transfers.reserve(message.transfers_size());
   for (const proto::Transfer& entry : message.transfers()) {
-    flow.transfers.push_back(
-        {entry.step(), entry.from(), entry.to(), entry.reduce(), entry.rail(), entry.from_value(), entry.to_value()});
+    flow.transfers.push_back({entry.step(), entry.from(), entry.to(), entry.reduce(), entry.rail(), entry.from_value(),
+                              entry.to_value(), entry.route()});
   }
+  read(message.columns(), flow.transfers);
   return flow;
 }
 
@@ -81,7 +134,11 @@ std::vector<VirtualTopology> read_vts(const proto::Schedule& message) {
   Size size;
   for (const proto::VirtualTopology& entry : message.vts()) {
     VirtualTopology vt{entry.has_share() ? entry.share() : 1};
-    for (const proto::Flow& flow : entry.flows()) vt.flows.push_back(read(flow));
+    std::size_t transfers = size.transfers;
+    for (const proto::Flow& flow : entry.flows()) {
+      check_limit(transfers += flow.transfers_size() + flow.columns().to_size(), kMaxTransfers, "transfers");
+      vt.flows.push_back(read(flow));
+    }
     if (entry.rails().empty()) {
       size.add(vt);
       vts.push_back(std::move(vt));
@@ -94,6 +151,40 @@ std::vector<VirtualTopology> read_vts(const proto::Schedule& message) {
     }
   }
   return vts;
+}
+
+void write(const Certificate& certificate, proto::Certificate& message) {
+  fabric::write(certificate.fabric, *message.mutable_fabric());
+  for (const Task& task : certificate.tasks) {
+    proto::Task& entry = *message.add_tasks();
+    entry.set_collective(std::string(name_of(task.collective)));
+    entry.set_bytes(task.bytes);
+    entry.mutable_gpus()->Add(task.gpus.begin(), task.gpus.end());
+    entry.set_root(task.root);
+    entry.mutable_demand()->Add(task.demand.begin(), task.demand.end());
+  }
+  message.set_task(certificate.task);
+  for (const auto& route : certificate.routes) message.add_routes()->mutable_nodes()->Add(route.begin(), route.end());
+  for (const auto& image : certificate.images) message.add_images()->mutable_nodes()->Add(image.begin(), image.end());
+  message.mutable_prices()->Add(certificate.prices.begin(), certificate.prices.end());
+}
+
+Certificate read(const proto::Certificate& message) {
+  Certificate certificate{fabric::read(message.fabric())};
+  for (const proto::Task& entry : message.tasks()) {
+    certificate.tasks.push_back({parse_collective(entry.collective()),
+                                 entry.bytes(),
+                                 {entry.gpus().begin(), entry.gpus().end()},
+                                 entry.root(),
+                                 {entry.demand().begin(), entry.demand().end()}});
+  }
+  certificate.task = message.task();
+  for (const auto& route : message.routes())
+    certificate.routes.emplace_back(route.nodes().begin(), route.nodes().end());
+  for (const auto& image : message.images())
+    certificate.images.emplace_back(image.nodes().begin(), image.nodes().end());
+  certificate.prices.assign(message.prices().begin(), message.prices().end());
+  return certificate;
 }
 
 }  // namespace
@@ -112,6 +203,14 @@ proto::Schedule to_message(const Model& model) {
   }
   message.mutable_rank_order()->Add(model.rank_order.begin(), model.rank_order.end());
   write_vts(model, message);
+  message.set_min_bytes(model.min_bytes);
+  message.set_max_bytes(model.max_bytes);
+  for (const auto& [name, text] : model.notes) {
+    proto::Note& note = *message.add_notes();
+    note.set_name(name);
+    note.set_text(text);
+  }
+  if (model.certificate) write(*model.certificate, *message.mutable_certificate());
   return message;
 }
 
@@ -122,33 +221,37 @@ Model to_model(const proto::Schedule& message) {
   }
   model.rank_order.assign(message.rank_order().begin(), message.rank_order().end());
   model.vts = read_vts(message);
+  model.min_bytes = message.min_bytes();
+  model.max_bytes = message.max_bytes();
+  for (const proto::Note& note : message.notes()) model.notes[note.name()] = note.text();
+  if (message.has_certificate()) {
+    model.certificate = located([] { return "its certificate"; }, [&] { return read(message.certificate()); });
+  }
   return model;
 }
 
-void check_version(std::uint32_t version) {
-  if (version == 0) refuse("there is no format version 0");
-  if (version <= kFormatVersion) return;
-  fail(ErrorCode::unsupported,
-       "it has format version {}, but this Shunt reads only up to version {}; use a newer Shunt", version,
-       kFormatVersion);
-}
+void Inspector::on_version(std::uint32_t version) { document::check_version(version, kFormatVersion); }
 
-void check_text(const google::protobuf::FieldDescriptor& field, std::string_view text) {
-  if (field.number() == proto::Schedule::kCollectiveFieldNumber) {
+void Inspector::on_text(const google::protobuf::FieldDescriptor& field, std::string_view text) {
+  if (field.name() == "collective") {
     parse_collective(text);
+  } else if (field.containing_type() != proto::Schedule::descriptor()) {
+    document::check_printable(field.name(), trim(text));
   } else if (!trim(text).empty()) {
     check_name(trim(text));
   }
 }
 
-void Census::count(const google::protobuf::FieldDescriptor* field) {
-  const std::size_t count = ++counts_[field];
-  if (field == nullptr) return check_limit(count, kMaxTransfers, "unknown fields");
-  const google::protobuf::Descriptor* type = field->message_type();
+void Inspector::on_entry(const google::protobuf::FieldDescriptor& field, std::size_t /*line*/) {
+  const std::size_t count = ++counts_[&field];
+  const google::protobuf::Descriptor* type = field.message_type();
   if (type == proto::Transfer::descriptor()) return check_limit(count, kMaxTransfers, "transfers");
   if (type == proto::Flow::descriptor()) return check_limit(count, kMaxFlows, "flows");
   if (type == proto::VirtualTopology::descriptor()) return check_limit(count, kMaxVts, "VTs");
   if (type == proto::Rotation::descriptor()) return check_limit(count, kMaxRotations, "rotations");
+  if (field.is_repeated()) check_limit(count, fabric::kMaxLinks, field.name());
 }
+
+void Inspector::on_unknown_field() { check_limit(++counts_[nullptr], kMaxTransfers, "unknown fields"); }
 
 }  // namespace shunt::schedule

@@ -2,9 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "schedule/certificate.hpp"
 #include "shunt/types.hpp"
 
 namespace shunt::schedule {
@@ -18,6 +21,7 @@ struct Transfer {
   std::uint32_t rail = 0;
   std::uint32_t from_value = 0;  ///< Value 0 starts as the rank's input and ends as its output.
   std::uint32_t to_value = 0;
+  std::uint32_t route = 0;  ///< Among the certificate's routes. Executors ignore it.
 
   friend bool operator==(const Transfer&, const Transfer&) = default;
 };
@@ -65,6 +69,11 @@ struct Model {
   std::vector<Rotation> symmetry;
   std::vector<std::uint32_t> rank_order;  ///< The rank at each position. Empty: positions are ranks.
   std::vector<VirtualTopology> vts;
+  /// The sizes of a call's larger buffer for which the runtime prefers it. A maximum of 0 is no limit.
+  std::uint64_t min_bytes = 0;
+  std::uint64_t max_bytes = 0;
+  std::map<std::string, std::string> notes;  ///< Kept for other tools, and otherwise unused.
+  std::optional<Certificate> certificate;
 
   friend bool operator==(const Model&, const Model&) = default;
 };

@@ -42,18 +42,26 @@ class Surveyor {
       const RawField raw = take_field(rest);
       const FieldDescriptor* field = type.FindFieldByNumber(raw.number);
       if (field != nullptr && !fits(raw, *field)) damaged(start);
-      if (field == nullptr || field->message_type() != nullptr) census_.count(field);
-      if (field == nullptr) continue;
-      if (field->message_type() != nullptr) survey(raw.bytes, *field->message_type());
-      if (field->type() == FieldDescriptor::TYPE_STRING) check_text(*field, raw.bytes);
+      if (field == nullptr) {
+        inspector_.on_unknown_field();
+      } else if (field->message_type() != nullptr) {
+        inspector_.on_entry(*field, 0);
+        survey(raw.bytes, *field->message_type());
+      } else if (field->type() == FieldDescriptor::TYPE_STRING) {
+        inspector_.on_text(*field, raw.bytes);
+      }
     }
   }
 
  private:
   static bool fits(const RawField& raw, const FieldDescriptor& field) {
-    const bool is_number = field.type() == FieldDescriptor::TYPE_UINT32 || field.type() == FieldDescriptor::TYPE_BOOL;
-    if (raw.type == varint) return is_number && raw.value <= UINT32_MAX;
-    return raw.type == delimited && (!is_number || field.is_repeated());
+    const FieldDescriptor::Type type = field.type();
+    if (raw.type == delimited) {
+      return field.is_repeated() || type == FieldDescriptor::TYPE_STRING || type == FieldDescriptor::TYPE_MESSAGE;
+    }
+    if (raw.type == fixed64) return type == FieldDescriptor::TYPE_DOUBLE;
+    const bool is_narrow = type == FieldDescriptor::TYPE_UINT32 || type == FieldDescriptor::TYPE_BOOL;
+    return raw.type == varint && (is_narrow ? raw.value <= UINT32_MAX : type == FieldDescriptor::TYPE_UINT64);
   }
 
   [[noreturn]] void damaged(const char* place) const {
@@ -79,7 +87,7 @@ class Surveyor {
   }
 
   std::string_view file_;
-  Census census_;
+  Inspector inspector_;
 };
 
 }  // namespace
@@ -89,11 +97,11 @@ proto::Schedule parse_binary(std::string_view bytes) {
   const std::optional<std::uint64_t> version = surveyor.find_version();
   if (!version || *version > UINT32_MAX)
     refuse("it is not a schedule: it is not a JSON object and has no format version");
-  check_version(*version);
+  Inspector().on_version(*version);
   surveyor.survey(bytes, *proto::Schedule::descriptor());
   proto::Schedule message;
   if (!message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) refuse("a list of numbers is damaged");
-  check_version(message.version());
+  Inspector().on_version(message.version());
   return message;
 }
 

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "shunt/schedule.hpp"
+
 namespace shunt::schedule {
 
 /// Where a job's ranks run.
@@ -10,6 +12,8 @@ struct Placement {
   std::vector<std::uint32_t> host_of;  ///< For each rank. Hosts are numbered from 0 in order of their first rank.
   std::uint32_t rails = 1;             ///< Between hosts.
 };
+
+Placement place(const Shape& shape);
 
 /// The number of ranks on each host. Throws an Error if the placement breaks the rules above or a limit.
 std::vector<std::uint32_t> host_sizes(const Placement& placement);

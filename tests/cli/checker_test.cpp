@@ -3,8 +3,8 @@
 
 #include "cli/bench/bench.hpp"
 #include "cli/bench/pattern.hpp"
-#include "cli/words.hpp"
 #include "kernels/reduce.hpp"
+#include "terminal/words.hpp"
 
 namespace shunt::cli {
 namespace {

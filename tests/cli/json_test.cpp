@@ -1,4 +1,4 @@
-#include "cli/json.hpp"
+#include "terminal/json.hpp"
 
 #include <gtest/gtest.h>
 

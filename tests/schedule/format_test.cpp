@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "document/file.hpp"
 #include "helpers.hpp"
 #include "schedule/limits.hpp"
 #include "schedule/schedule.pb.h"
@@ -136,7 +137,7 @@ TEST(Format, SkipsUnknownBinaryFields) {
 }
 
 TEST(Format, RefusesWhatPassesALimitBeforeBuildingIt) {
-  EXPECT_THAT(unreadable(std::string(kMaxFileBytes + 1, ' ')), HasSubstr("limit of 67108864 bytes"));
+  EXPECT_THAT(unreadable(std::string(document::kMaxFileBytes + 1, ' ')), HasSubstr("limit of 67108864 bytes"));
   EXPECT_THAT(unreadable("{\"x\": " + std::string(100'000, '[')), HasSubstr("limit of 32 levels"));
   EXPECT_THAT(unreadable("{\"vts\": [" + repeated("{},", kMaxVts + 1) + "]}"), HasSubstr("line 1: it has more than"));
   EXPECT_THAT(unreadable("\x08\x01" + repeated("\x3a\x00"s, kMaxVts + 1)), HasSubstr("limit of 4096 VTs"));

@@ -2,10 +2,9 @@
 
 #include <dlfcn.h>
 
-#include <filesystem>
-
 #include "base/fail.hpp"
 #include "cli/bench/cuda.hpp"
+#include "cli/modules.hpp"
 
 namespace shunt::cli {
 namespace {
@@ -25,11 +24,6 @@ class ShuntBackend final : public Backend {
  private:
   Communicator communicator_;
 };
-
-std::string module_path(const char* name) {
-  const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe");
-  return (program.parent_path() / SHUNT_MODULE_FOLDER / name).lexically_normal();
-}
 
 }  // namespace
 

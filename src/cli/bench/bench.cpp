@@ -4,7 +4,7 @@
 
 #include "cli/bench/sweep.hpp"
 #include "cli/bench/timeline.hpp"
-#include "cli/output.hpp"
+#include "terminal/output.hpp"
 
 namespace shunt::cli {
 namespace {

@@ -1,7 +1,7 @@
 #include "cli/bench/sweep_report.hpp"
 
-#include "cli/output.hpp"
-#include "cli/words.hpp"
+#include "terminal/output.hpp"
+#include "terminal/words.hpp"
 
 namespace shunt::cli {
 namespace {

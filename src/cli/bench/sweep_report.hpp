@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cli/bench/bench.hpp"
-#include "cli/json.hpp"
+#include "terminal/json.hpp"
 
 namespace shunt::cli {
 

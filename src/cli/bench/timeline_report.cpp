@@ -2,9 +2,9 @@
 
 #include "base/text.hpp"
 #include "cli/bench/sweep_report.hpp"
-#include "cli/json.hpp"
-#include "cli/output.hpp"
-#include "cli/words.hpp"
+#include "terminal/json.hpp"
+#include "terminal/output.hpp"
+#include "terminal/words.hpp"
 
 namespace shunt::cli {
 namespace {

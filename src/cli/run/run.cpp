@@ -8,10 +8,10 @@
 #include <map>
 
 #include "base/text.hpp"
-#include "cli/output.hpp"
 #include "cli/run/process.hpp"
 #include "cli/run/signals.hpp"
 #include "shunt/communicator.hpp"
+#include "terminal/output.hpp"
 
 namespace shunt::cli {
 namespace {

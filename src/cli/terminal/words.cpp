@@ -1,4 +1,4 @@
-#include "cli/words.hpp"
+#include "terminal/words.hpp"
 
 #include <array>
 #include <cmath>
@@ -6,14 +6,12 @@
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
+#include "document/unicode.hpp"
 
 namespace shunt::cli {
 namespace {
 
-bool same_word(std::string_view left, std::string_view right) {
-  const auto squeeze = [](std::string_view word) { return join(split(to_lower(word), "-_"), ""); };
-  return squeeze(left) == squeeze(right);
-}
+using document::same_word;
 
 template <typename Enum>
 std::vector<Enum> values_through(Enum last) {

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace shunt::schedule {
+namespace shunt::document {
 
 void append_utf8(std::string& text, char32_t code_point);
 
@@ -24,4 +24,4 @@ std::string excerpt(std::string_view text);
 /// zeros in an ASCII first character. Empty if the bytes break off or are not valid in such an encoding.
 std::optional<std::string> to_utf8(std::string_view bytes);
 
-}  // namespace shunt::schedule
+}  // namespace shunt::document

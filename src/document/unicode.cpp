@@ -1,11 +1,11 @@
-#include "schedule/unicode.hpp"
+#include "document/unicode.hpp"
 
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdint>
 
-namespace shunt::schedule {
+namespace shunt::document {
 namespace {
 
 constexpr char32_t kByteOrderMark = 0xfeff;
@@ -125,4 +125,4 @@ std::optional<std::string> to_utf8(std::string_view bytes) {
   return text;
 }
 
-}  // namespace shunt::schedule
+}  // namespace shunt::document

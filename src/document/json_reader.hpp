@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace shunt::schedule {
+namespace shunt::document {
 
 /// Reads JSON value by value, and also takes comments and trailing commas. Errors give the cause, and `line` the place.
 ///
@@ -26,7 +26,9 @@ class JsonReader {
   void expect_end();
 
   /// Where reading has got to, from 1.
-  [[nodiscard]] std::size_t line() const;
+  std::size_t line();
+  /// Where the next value starts.
+  std::size_t next_line();
 
  private:
   /// The next character that is not space or a comment, or 0 at the end of the text.
@@ -42,6 +44,8 @@ class JsonReader {
   std::string_view text_;
   std::size_t offset_ = 0;
   int depth_ = 0;
+  std::size_t line_ = 1;
+  std::size_t counted_ = 0;  ///< The offset up to which `line_` has counted.
 };
 
-}  // namespace shunt::schedule
+}  // namespace shunt::document

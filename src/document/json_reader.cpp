@@ -1,14 +1,14 @@
-#include "schedule/json_reader.hpp"
+#include "document/json_reader.hpp"
 
 #include <algorithm>
 #include <charconv>
 
+#include "base/fail.hpp"
 #include "base/text.hpp"
-#include "schedule/checks.hpp"
-#include "schedule/limits.hpp"
-#include "schedule/unicode.hpp"
+#include "document/file.hpp"
+#include "document/unicode.hpp"
 
-namespace shunt::schedule {
+namespace shunt::document {
 namespace {
 
 bool is_space(char letter) { return letter == ' ' || letter == '\t' || letter == '\r' || letter == '\n'; }
@@ -155,12 +155,14 @@ void JsonReader::expect_end() {
   if (offset_ != text_.size()) expected("the end of the text");
 }
 
-std::size_t JsonReader::line() const {
-  std::size_t line = 1;
-  for (std::size_t index = 0; index < offset_; ++index) {
-    if (text_[index] == '\n' || (text_[index] == '\r' && text_.substr(index, 2) != "\r\n")) ++line;
-  }
-  return line;
+std::size_t JsonReader::line() {
+  line_ += count_line_ends(text_, std::exchange(counted_, offset_), offset_);
+  return line_;
 }
 
-}  // namespace shunt::schedule
+std::size_t JsonReader::next_line() {
+  peek();
+  return line();
+}
+
+}  // namespace shunt::document

@@ -1,0 +1,11 @@
+shunt_layer(offline
+  SOURCES verify.cpp
+  USES terminal schedule)
+
+set(command_lines main.cpp)
+add_executable(shunt_offline_program ${command_lines})
+target_link_libraries(shunt_offline_program PRIVATE shunt_offline CLI11::CLI11)
+set_target_properties(shunt_offline_program PROPERTIES
+  OUTPUT_NAME offline RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${module_folder})
+set_source_files_properties(${command_lines} PROPERTIES COMPILE_OPTIONS -O0)
+install(TARGETS shunt_offline_program DESTINATION ${module_folder})

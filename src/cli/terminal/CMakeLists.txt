@@ -1,0 +1,1 @@
+shunt_layer(terminal SOURCES json.cpp words.cpp USES document)

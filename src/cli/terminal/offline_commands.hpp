@@ -1,0 +1,20 @@
+#pragma once
+
+#include <array>
+
+namespace shunt::cli {
+
+struct OfflineCommand {
+  const char* name;
+  const char* summary;
+};
+
+/// `shunt` lists these in its help, and the offline program carries them out.
+inline constexpr std::array<OfflineCommand, 4> kOfflineCommands{{
+    {"verify", "Prove schedules correct and near the optimum; convert or draw one"},
+    {"synth", "Make the best schedule for a fabric"},
+    {"topo", "Generate, discover, import, degrade or draw a fabric"},
+    {"sim", "Run schedules on a simulated fabric"},
+}};
+
+}  // namespace shunt::cli

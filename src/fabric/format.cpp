@@ -1,0 +1,53 @@
+#include "fabric/format.hpp"
+
+#include "base/fail.hpp"
+#include "base/text.hpp"
+#include "document/file.hpp"
+#include "document/json.hpp"
+#include "fabric/message.hpp"
+
+namespace shunt::fabric {
+namespace {
+
+class Inspector final : public document::Inspector {
+ public:
+  void on_version(std::uint32_t version) override { document::check_version(version, kFormatVersion); }
+
+  void on_text(const google::protobuf::FieldDescriptor& field, std::string_view text) override {
+    document::check_printable(field.name(), trim(text));
+  }
+
+  void on_entry(const google::protobuf::FieldDescriptor& field, std::size_t line) override {
+    const bool is_node = field.number() == proto::Fabric::kNodesFieldNumber;
+    std::vector<std::size_t>& list = is_node ? lines.nodes : lines.links;
+    list.push_back(line);
+    check_limit(list.size(), is_node ? kMaxNodes : kMaxLinks, field.name());
+  }
+
+  Lines lines;
+};
+
+Fabric parse(std::string_view bytes) {
+  const std::string text = document::to_text(bytes);
+  if (trim(text).starts_with('<')) refuse("it is XML; `shunt topo import` makes a fabric of NCCL's topology files");
+  proto::Fabric message;
+  Inspector inspector;
+  document::parse_json(text, message, inspector);
+  return read(message, inspector.lines);
+}
+
+}  // namespace
+
+Fabric decode(std::string_view bytes, const std::string& origin) {
+  return located([&] { return origin; }, [&] { return parse(bytes); });
+}
+
+Fabric read_file(const std::string& path) { return decode(document::read_file(path), path); }
+
+std::string to_json(const Fabric& fabric) {
+  proto::Fabric message;
+  write(fabric, message);
+  return document::print_json(message);
+}
+
+}  // namespace shunt::fabric
