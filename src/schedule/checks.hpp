@@ -12,6 +12,9 @@ namespace shunt::schedule {
 /// Limits, indices, the symmetry, and that the flows cover every block.
 void check_structure(const Model& model);
 
+/// That the certificate fits the schedule and its own fabric.
+void check_certificate(const Model& model, const Certificate& certificate);
+
 /// Executes every flow symbolically. Returns whether all ranks get the same bits.
 bool check_flows(const Model& model);
 

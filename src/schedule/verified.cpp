@@ -14,6 +14,8 @@ std::shared_ptr<const Verified> Verified::make(Model model, Depth depth) {
   located([&] { return fmt::format("schedule \"{}\"", model.name); },
           [&] {
             check_structure(model);
+            if (model.certificate)
+              located([] { return "its certificate"; }, [&] { check_certificate(model, *model.certificate); });
             same_bits = check_flows(model);
             if (depth == Depth::programs) check_lowering(model);
           });

@@ -1,0 +1,74 @@
+#include "fabric/router.hpp"
+
+#include <algorithm>
+
+#include "base/fail.hpp"
+#include "base/hash.hpp"
+
+namespace shunt::fabric {
+namespace {
+
+/// Searches are forgotten once together they hold this many vertices.
+constexpr std::size_t kMostRemembered = 1U << 23;
+/// Far less than any difference in rates that matters.
+constexpr double kSpread = 1e-6;
+
+}  // namespace
+
+Router::Router(const Fabric& fabric)
+    : fabric_(fabric),
+      forward_(fabric, all_gpus(fabric)),
+      backward_(forward_.reversed()),
+      hosts_(number_hosts(fabric)) {}
+
+const Paths& Router::paths_of(std::uint32_t gpu, std::optional<std::uint32_t> rail, Anchor anchor) {
+  const std::uint32_t key = (gpu * (kMaxRails + 1) + rail.value_or(kMaxRails)) * 2 + static_cast<int>(anchor);
+  if (const auto found = known_.find(key); found != known_.end()) return found->second;
+  if (known_.size() * forward_.vertices() > kMostRemembered) known_.clear();
+
+  std::vector<double> costs(fabric_.links().size(), kNever);
+  double total = 0;
+  for (std::uint32_t index = 0; index < costs.size(); ++index) {
+    const Link& link = fabric_.links()[index];
+    if (link.gbytes_per_s == 0 || (link.rail && link.rail != rail)) continue;
+    const double noise = static_cast<double>(hash_combine(gpu, index) >> 11) * 0x1p-53;
+    costs[index] = (1 + kSpread * noise) / link.gbytes_per_s;
+    total += costs[index];
+  }
+  Paths& paths = known_[key];
+  paths.search(anchor == Anchor::sender ? forward_ : backward_, gpu, costs, total);
+  return paths;
+}
+
+void Router::route(std::uint32_t from, std::uint32_t to, std::uint32_t rail, std::vector<std::uint32_t>& links,
+                   Anchor anchor) {
+  const bool is_local = hosts_[from] == hosts_[to];
+  const auto [near, far] = anchor == Anchor::sender ? std::pair(from, to) : std::pair(to, from);
+  const Paths& paths = paths_of(near, is_local ? std::nullopt : std::optional(rail), anchor);
+  if (paths.cost_to(far) == kNever) {
+    refuse("the fabric has no route from {} to {} {}", fabric_.nodes()[fabric_.gpus()[from]].name,
+           fabric_.nodes()[fabric_.gpus()[to]].name, is_local ? "within their host" : fmt::format("on rail {}", rail));
+  }
+  paths.route_to(far, links);
+  if (anchor == Anchor::receiver) std::ranges::reverse(links);
+}
+
+std::vector<std::uint32_t> number_hosts(const Fabric& fabric) {
+  std::unordered_map<std::string, std::uint32_t> numbers;
+  std::vector<std::uint32_t> hosts;
+  std::uint32_t count = 0;
+  for (const std::uint32_t node : fabric.gpus()) {
+    const std::string& name = fabric.nodes()[node].host;
+    hosts.push_back(name.empty() ? count : numbers.try_emplace(name, count).first->second);
+    count = std::max(count, hosts.back() + 1);
+  }
+  return hosts;
+}
+
+std::uint32_t count_rails(const Fabric& fabric) {
+  std::uint32_t rails = 1;
+  for (const Link& link : fabric.links()) rails = std::max(rails, link.rail.value_or(0) + 1);
+  return rails;
+}
+
+}  // namespace shunt::fabric
