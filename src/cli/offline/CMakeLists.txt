@@ -1,6 +1,6 @@
 shunt_layer(offline
-  SOURCES verify.cpp
-  USES terminal schedule)
+  SOURCES demand.cpp rating.cpp synth.cpp task_words.cpp verify.cpp
+  USES terminal synth)
 
 set(command_lines main.cpp)
 add_executable(shunt_offline_program ${command_lines})

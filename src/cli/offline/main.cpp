@@ -1,5 +1,8 @@
 // The commands that work on files. `shunt` starts this program for them, because it holds the solver and its own copy
 // of the protobuf code, neither of which may share a process with libshunt.so.
+#include <set>
+
+#include "offline/synth.hpp"
 #include "offline/verify.hpp"
 #include "terminal/offline_commands.hpp"
 #include "terminal/parsing.hpp"
@@ -33,13 +36,67 @@ void add_verify(CLI::App& app, VerifyOptions& options) {
   });
 }
 
+void add_synth_tasks(CLI::App& command, SynthOptions& options) {
+  const auto add_tasks = [&options](const std::vector<std::string>& words) {
+    for (const std::string& word : words) options.tasks.push_back(parsed("--collective", parse_task, word));
+  };
+  command.add_option_function<std::vector<std::string>>("-c,--collective", add_tasks,
+                                                        "all_gather, reduce_scatter, all_reduce, all_to_all, broadcast or reduce")
+      ->type_name("NAME")
+      ->take_all()
+      ->allow_extra_args(false);
+  const auto add_detail = [&](const std::string& name, const char* type, const char* help) {
+    const auto store = [&options, name](const std::string& word) {
+      parsed("--" + name, [&](const std::string& value) { options.shared.set(name, value); }, word);
+    };
+    command.add_option_function<std::string>("--" + name, store, help)->type_name(type);
+  };
+  add_detail("size", "SIZE", "A rank's larger buffer, such as 64K, so that latency counts [large]");
+  add_detail("root", "RANK", "Of a broadcast or reduce [0]");
+  add_detail("gpus", "LIST", "The GPUs that take part, such as 0-7 or 0-24/8 [all]");
+  add_detail("demand", "FILE", "A table of what each rank sends to each in an all_to_all");
+}
+
+void add_synth(CLI::App& app, SynthOptions& options) {
+  CLI::App& command = *app.get_subcommand("synth");
+  command.add_option("FABRIC", options.fabric, "A fabric file")->required();
+  add_synth_tasks(command, options);
+  const auto add_files = [&](const char* names, std::vector<std::string>& paths, const char* help) {
+    command.add_option(names, paths, help)->type_name("FILE")->take_all()->allow_extra_args(false);
+  };
+  add_files("-o,--output", options.outputs, "Write the schedule: JSON if FILE ends in .json, else binary");
+  add_files("--from", options.start, "Change this schedule as little as will do");
+  add_parsed(command, "--budget", options.budget_seconds, parse_seconds, "End the search after this time")->type_name("SECONDS");
+  const auto parse_gap = [](std::string_view word) {
+    const double percent = parse_number(word.substr(0, word.size() - (word.ends_with('%') ? 1 : 0))).value_or(-1);
+    if (!(percent >= 0 && percent <= 90)) refuse("expected a percentage from 0 to 90, not '{}'", word);
+    return percent / 100;
+  };
+  add_parsed(command, "--gap", options.gap, parse_gap, "End it this near the bound")->type_name("PERCENT")->default_str("0.5");
+  command.add_option("--name", options.name, "The schedule's name [the fabric file's and the collective's]")->type_name("NAME");
+  command.add_flag("--json", options.json, "Print one JSON document");
+  command.footer(
+      "For collectives that run at once, repeat -c, -o and --from. Each may have details of its own:\n"
+      "  -c all_gather:size=1G:gpus=0-7 -o a.pb -c all_reduce:size=256M:gpus=0,8 -o b.pb");
+  command.callback([&options] {
+    const std::size_t count = options.tasks.empty() ? options.start.size() : options.tasks.size();
+    require(count > 0, "synth needs --collective or --from");
+    require(options.outputs.empty() || options.outputs.size() == count, "give one --output for each collective");
+    require(std::set(options.outputs.begin(), options.outputs.end()).size() == options.outputs.size(), "two collectives have the same --output");
+    require(options.start.empty() || options.start.size() == count, "give one --from for each collective");
+  });
+}
+
 int run_command(std::vector<std::string> words) {
   CLI::App app("", "shunt");
   set_conventions(app);
   for (const auto& [name, summary] : kOfflineCommands) app.add_subcommand(name, summary);
   VerifyOptions verify_options;
   add_verify(app, verify_options);
+  SynthOptions synth_options;
+  add_synth(app, synth_options);
   if (const std::optional<int> status = parse_words(app, std::move(words))) return *status;
+  if (app.got_subcommand("synth")) return synthesise(synth_options);
   return verify(verify_options);
 }
 

@@ -30,16 +30,22 @@ class HelpFormatter final : public CLI::Formatter {
   }
 };
 
+/// Makes an Error from `parse` a complaint about the option.
+template <typename Parse>
+auto parsed(const std::string& option, Parse parse, const std::string& word) {
+  try {
+    return parse(word);
+  } catch (const Error& error) {
+    throw CLI::ValidationError(option, error.what());
+  }
+}
+
 /// Adds an option whose value `parse` makes from a word, or refuses with an Error.
 template <typename Value, typename Parse>
 CLI::Option* add_parsed(CLI::App& command, const std::string& names, Value& value, Parse parse,
                         const std::string& help) {
   const auto store = [&value, parse, names](const std::string& word) {
-    try {
-      value = parse(word);
-    } catch (const Error& error) {
-      throw CLI::ValidationError(split(names, ",").back(), error.what());
-    }
+    value = parsed(split(names, ",").back(), parse, word);
   };
   return command.add_option_function<std::string>(names, store, help);
 }

@@ -1,0 +1,152 @@
+#include "synth/emit.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numeric>
+
+#include "fabric/router.hpp"
+#include "schedule/collective.hpp"
+
+namespace shunt::synth {
+namespace {
+
+constexpr double kWholeShare = 1 << 20;
+
+/// Builds one task's schedule.
+class Emitter {
+ public:
+  Emitter(const Problem& problem, std::uint32_t task, const Rotations& rotations, const RoutePool& routes)
+      : fabric_(problem.fabric),
+        task_(problem.tasks[task]),
+        rotations_(rotations),
+        routes_(routes),
+        ranks_(task_.gpus.size()),
+        rank_at_node_(fabric_.nodes().size()),
+        certificate_{problem.fabric, problem.tasks, task} {
+    for (std::uint32_t rank = 0; rank < ranks_; ++rank) rank_at_node_[fabric_.gpus()[task_.gpus[rank]]] = rank;
+    for (const Automorphism& turn : rotations.turns) certificate_.images.push_back(turn.nodes);
+  }
+
+  void start_vt() { vts_.emplace_back(); }
+
+  void add(const Commodity& block, const Column& column) {
+    std::vector<schedule::Flow>& flows = vts_.back().flows;
+    const Collective collective = task_.collective;
+    if (collective == Collective::all_to_all && (flows.empty() || flows.back().source != block.root)) {
+      flows.push_back({.source = block.root, .destination = block.root});
+    }
+    schedule::Flow& flow = flows.emplace_back();
+    flow.share = column.weight == 1 ? 1 : std::max<std::uint32_t>(std::lround(column.weight * kWholeShare), 1);
+    if (schedule::keyed_by_source(collective)) flow.source = block.root;
+    if (schedule::keyed_by_destination(collective)) flow.destination = column.gathering.empty() ? block.target : block.root;
+    const std::uint32_t gathered = add_tree(column.gathering, column.root, true, 0, flow);
+    add_tree(column.spreading, column.root, false, gathered, flow);
+    add_path(routes_.links(column.path), flow);
+    std::ranges::stable_sort(flow.transfers, {}, &schedule::Transfer::step);
+  }
+
+  schedule::Model finish(const Bound& bound) {
+    schedule::Model model{.collective = task_.collective, .ranks = ranks_, .symmetry = rotations_.of_ranks};
+    for (std::uint32_t position = 0; position < ranks_ && task_.root != 0; ++position) {
+      model.rank_order.push_back((position + task_.root) % ranks_);
+    }
+    model.vts = std::move(vts_);
+    certificate_.prices = bound.prices;
+    model.certificate = std::move(certificate_);
+    return model;
+  }
+
+ private:
+  /// Returns the step after its last. Ranks gather as late as they can, so that partial sums are held briefly.
+  std::uint32_t add_tree(const Tree& tree, std::uint32_t root, bool gathers, std::uint32_t first_step, schedule::Flow& flow) {
+    if (tree.empty()) return first_step;
+    shape_.measure(tree, root);
+    for (std::uint32_t rank = 0; rank < ranks_; ++rank) {
+      if (rank == root) continue;
+      const Links links = routes_.links(tree[rank].route);
+      links_.assign(links.begin(), links.end());
+      if (gathers) std::ranges::reverse(links_);
+      const std::uint32_t level = gathers ? shape_.height(root) - shape_.depth(rank) : shape_.depth(rank) - 1;
+      flow.transfers.push_back(make_transfer(first_step + level, gathers));
+    }
+    return first_step + shape_.height(root);
+  }
+
+  void add_path(Links path, schedule::Flow& flow) {
+    links_.clear();
+    for (const std::uint32_t link : path) {
+      links_.push_back(link);
+      if (fabric_.nodes()[fabric_.links()[link].to].kind != fabric::Kind::gpu) continue;
+      flow.transfers.push_back(make_transfer(flow.transfers.size(), false));
+      links_.clear();
+    }
+  }
+
+  [[nodiscard]] std::optional<std::uint32_t> rail_of_links() const {
+    for (const std::uint32_t link : links_) {
+      if (fabric_.links()[link].rail) return fabric_.links()[link].rail;
+    }
+    return std::nullopt;
+  }
+
+  /// Of the route in `links_`.
+  schedule::Transfer make_transfer(std::uint32_t step, bool reduces) {
+    std::uint32_t rail = rail_of_links().value_or(0);
+    if (rotations_.of_rails) {
+      for (; rail != vts_.size() - 1; rail = (rail + 1) % rails_) {
+        for (std::uint32_t& link : links_) link = rotations_.of_rails->links[link];
+      }
+    }
+    switches_.clear();
+    for (const std::uint32_t link : std::span(links_).subspan(1)) switches_.push_back(fabric_.links()[link].from);
+    const auto [route, is_new] = route_numbers_.try_emplace(switches_, certificate_.routes.size());
+    if (is_new) certificate_.routes.push_back(switches_);
+    return {.step = step,
+            .from = position_of(fabric_.links()[links_.front()].from),
+            .to = position_of(fabric_.links()[links_.back()].to),
+            .reduce = reduces,
+            .rail = rail,
+            .route = route->second};
+  }
+
+  [[nodiscard]] std::uint32_t position_of(std::uint32_t node) const {
+    return (rank_at_node_[node] + ranks_ - task_.root) % ranks_;
+  }
+
+  const fabric::Fabric& fabric_;
+  const schedule::Task& task_;
+  const Rotations& rotations_;
+  const RoutePool& routes_;
+  std::uint32_t ranks_;
+  std::uint32_t rails_ = fabric::count_rails(fabric_);
+  std::vector<std::uint32_t> rank_at_node_;
+  schedule::Certificate certificate_;
+  std::vector<schedule::VirtualTopology> vts_;
+  std::map<std::vector<std::uint32_t>, std::uint32_t> route_numbers_;
+  TreeShape shape_;
+  std::vector<std::uint32_t> links_;
+  std::vector<std::uint32_t> switches_;
+};
+
+}  // namespace
+
+std::vector<schedule::Model> emit(const Problem& problem, const Rotations& rotations, const Reduction& reduction,
+                                  const RoutePool& routes, const std::vector<Column>& columns, const Bound& bound) {
+  const std::uint32_t vts = rotations.of_rails ? fabric::count_rails(problem.fabric) : 1;
+  std::vector<schedule::Model> models;
+  for (std::uint32_t task = 0; task < problem.tasks.size(); ++task) {
+    Emitter emitter(problem, task, rotations, routes);
+    for (std::uint32_t vt = 0; vt < vts; ++vt) {
+      emitter.start_vt();
+      for (const Column& column : columns) {
+        const Commodity& block = reduction.commodities[column.commodity];
+        if (block.task == task) emitter.add(block, column);
+      }
+    }
+    models.push_back(emitter.finish(bound));
+  }
+  return models;
+}
+
+}  // namespace shunt::synth

@@ -1,0 +1,215 @@
+#include "synth/local_search.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/hash.hpp"
+#include "schedule/collective.hpp"
+#include "synth/tree_growth.hpp"
+
+#include "synth/knobs.hpp"
+namespace shunt::synth {
+namespace {
+
+const Congestion::Curve kGrowingCurve{(int)knob("GS", 4), knob("GL", 30)};
+const Congestion::Curve kSettlingCurve{(int)knob("SS", 6), 1e-6};
+/// What a level of depth costs, in units of a typical link at the goal.
+const double kThriftyDepthCost = knob("DC", 9);
+constexpr double kShallowDepthCost = 1e6;
+const double kSettlingDepthCost = knob("SD", 1e-3);
+/// Settling ends after this many sweeps in a row that close less than this part of the gap to the goal.
+const int kPatience = knob("PAT", 4);
+const double kWorthwhile = knob("WORTH", 0.1);
+
+double mean_rate_of_priced_links(const fabric::Fabric& fabric, const std::vector<double>& prices) {
+  return schedule::income(fabric, prices) / std::accumulate(prices.begin(), prices.end(), 0.0);
+}
+
+}  // namespace
+
+LocalSearch::LocalSearch(const Problem& problem, const Reduction& reduction, RoutePool& routes, const Bound& bound,
+                         const Effort& effort)
+    : problem_(problem),
+      reduction_(reduction),
+      routes_(routes),
+      effort_(effort),
+      bound_nanoseconds_(bound.nanoseconds),
+      goal_nanoseconds_(effort.goal(bound.nanoseconds)),
+      typical_level_per_byte_(static_cast<double>(reduction.rates.size()) / static_cast<double>(reduction.row_of.size()) /
+                              (mean_rate_of_priced_links(problem.fabric, bound.prices) * goal_nanoseconds_)),
+      congestion_(reduction, goal_nanoseconds_, kGrowingCurve),
+      trees_(congestion_, routes),
+      paths_(congestion_, routes, reduction.row_of.size()),
+      weights_(congestion_, routes) {}
+
+double LocalSearch::bytes_of(const Column& column) const {
+  return column.weight * reduction_.commodities[column.commodity].bytes;
+}
+
+template <typename Visit>
+void LocalSearch::for_each_tree(Column& column, Visit visit) {
+  const std::uint32_t task = reduction_.commodities[column.commodity].task;
+  const Collective collective = problem_.tasks[task].collective;
+  const double bytes = bytes_of(column);
+  const auto target = [&](const fabric::Graph& graph, Tree& tree) {
+    return TreeMoves::Target{graph, tree, column.root, bytes, most_height_, kSettlingDepthCost * bytes * typical_level_per_byte_};
+  };
+  if (schedule::reduces(collective)) visit(target(problem_.graphs[task].backward, column.gathering));
+  if (schedule::ends_everywhere(collective)) visit(target(problem_.graphs[task].forward, column.spreading));
+}
+
+std::vector<Column> LocalSearch::plan_columns(std::uint32_t most_roots) const {
+  std::vector<Column> columns;
+  for (std::uint32_t commodity = 0; commodity < reduction_.commodities.size(); ++commodity) {
+    const Commodity& block = reduction_.commodities[commodity];
+    const schedule::Task& task = problem_.tasks[block.task];
+    if (task.collective != Collective::all_reduce) {
+      columns.push_back({commodity, block.root});
+      continue;
+    }
+    const std::uint32_t ranks = task.gpus.size();
+    const std::uint32_t roots = std::min(most_roots, ranks);
+    for (std::uint32_t index = 0; index < roots; ++index) {
+      // Evenly spaced roots would all be on one rail.
+      columns.push_back({commodity, index * ranks / roots + index % (ranks / roots), 1.0 / roots});
+    }
+  }
+  return columns;
+}
+
+void LocalSearch::place_path(Column& column) {
+  const Commodity& block = reduction_.commodities[column.commodity];
+  if (problem_.tasks[block.task].collective != Collective::all_to_all || column.path != RoutePool::kEmpty) return;
+  column.path = paths_.place(problem_.graphs[block.task].forward, block, bytes_of(column));
+}
+
+void LocalSearch::grow(Habit habit, std::uint32_t most_roots) {
+  const double depth_cost = typical_level_per_byte_ * (habit == Habit::shallow ? kShallowDepthCost : kThriftyDepthCost);
+  columns_ = plan_columns(most_roots);
+  for (Column& column : columns_) {
+    for_each_tree(column, [&](const TreeMoves::Target& target) {
+      congestion_.set_amount(target.bytes);
+      target.tree = grow_tree(target.graph, target.root, depth_cost * target.bytes, congestion_, routes_);
+    });
+    place_path(column);
+    effort_.report({"growing trees", 0, bound_nanoseconds_});
+  }
+  finish_start();
+}
+
+void LocalSearch::resume(std::vector<Column> columns) {
+  columns_ = std::move(columns);
+  congestion_.set_curve(kSettlingCurve);
+  for (const Column& column : columns_) {
+    const double bytes = bytes_of(column);
+    column.for_each_route([&](Route route) {
+      for (const std::uint32_t link : routes_.links(route)) {
+        const std::uint32_t row = congestion_.row_of(link);
+        congestion_.raise(row, bytes * congestion_.level_per_byte(row));
+      }
+    });
+  }
+  most_height_ = std::numeric_limits<std::int32_t>::max();
+  for (Column& column : columns_) mend(column);
+  finish_start();
+}
+
+void LocalSearch::mend(Column& column) {
+  place_path(column);
+  for_each_tree(column, [&](const TreeMoves::Target& target) {
+    if (trees_.mend(target)) return;
+    for (const Edge& edge : target.tree) congestion_.remove(routes_.links(edge.route));
+    target.tree = grow_tree(target.graph, target.root, target.depth_cost, congestion_, routes_);
+  });
+}
+
+void LocalSearch::finish_start() {
+  most_height_ = 0;
+  for (const Column& column : columns_) most_height_ = std::max(most_height_, height_of(column));
+  congestion_.set_curve(kSettlingCurve);
+  keep_if_best();
+}
+
+void LocalSearch::keep_if_best() {
+  const double nanoseconds = congestion_.peak() * goal_nanoseconds_;
+  if (best_.columns.empty() || nanoseconds < best_.nanoseconds) best_ = {columns_, nanoseconds};
+  effort_.report({"moving edges", best_.nanoseconds, bound_nanoseconds_});
+  if (knob("TRACE", 0)) std::fprintf(stderr, "  sweep %lu height %u columns %zu peak %.4f t=%.3f\n", sweeps_, most_height_, columns_.size(), congestion_.peak(), clock() / 1e6);
+}
+
+void LocalSearch::move_edges() {
+  // Each sweep starts elsewhere, or the first columns would take every opening.
+  const std::uint64_t start = hash_combine(0, ++sweeps_);
+  paths_.forget();
+  for (std::size_t step = 0; step < columns_.size() && !effort_.is_spent(); ++step) {
+    Column& column = columns_[(start % columns_.size() + step) % columns_.size()];
+    for_each_tree(column, [&](const TreeMoves::Target& target) {
+      trees_.relieve(target, hash_combine(start, step) % target.tree.size());
+    });
+    const Commodity& block = reduction_.commodities[column.commodity];
+    paths_.relieve(problem_.graphs[block.task].forward, block, bytes_of(column), column.path);
+  }
+}
+
+void LocalSearch::move_weights() {
+  for (auto begin = columns_.begin(); begin != columns_.end() && !effort_.is_spent();) {
+    const auto end = std::find_if(begin, columns_.end(), [&](const Column& other) { return other.commodity != begin->commodity; });
+    if (end - begin > 1) weights_.balance({begin, end}, reduction_.commodities[begin->commodity].bytes);
+    begin = end;
+  }
+  std::erase_if(columns_, [](const Column& column) { return column.weight == 0; });
+}
+
+bool LocalSearch::has_gained_on(double& nanoseconds) const {
+  if (nanoseconds - best_.nanoseconds <= kWorthwhile * (nanoseconds - goal_nanoseconds_)) return false;
+  nanoseconds = best_.nanoseconds;
+  return true;
+}
+
+bool LocalSearch::settle() {
+  const auto is_over = [&] { return best_.nanoseconds <= goal_nanoseconds_ || effort_.is_spent(); };
+  double to_beat = best_.nanoseconds;
+  for (int idle = 0; idle < kPatience && !is_over(); ++idle) {
+    move_edges();
+    if (congestion_.peak() > 1) move_weights();
+    keep_if_best();
+    congestion_.press(std::max(1.0, best_.nanoseconds / goal_nanoseconds_ * knob("PL", 0.98)));
+    if (has_gained_on(to_beat)) idle = -1;
+  }
+  return is_over();
+}
+
+// For each row that is over, one of the heaviest columns on it gives up a part, which can then move by itself.
+void LocalSearch::split() {
+  std::vector<std::size_t> order(columns_.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater{}, [&](std::size_t index) { return bytes_of(columns_[index]); });
+  std::vector<bool> is_served(congestion_.rows());
+  for (const std::size_t index : order) {
+    double excess_bytes = 0;
+    columns_[index].for_each_route([&](Route route) {
+      for (const std::uint32_t link : routes_.links(route)) {
+        const std::uint32_t row = congestion_.row_of(link);
+        if (congestion_.level(row) <= 1 || is_served[row]) continue;
+        is_served[row] = true;
+        excess_bytes = std::max(excess_bytes, (congestion_.level(row) - 1 + knob("EXTRA", 0.002)) / congestion_.level_per_byte(row));
+      }
+    });
+    if (excess_bytes == 0) continue;
+    Column part = columns_[index];
+    part.weight *= std::min(0.5, knob("PART", 0.5) * excess_bytes / bytes_of(part));
+    columns_[index].weight -= part.weight;
+    columns_.push_back(std::move(part));
+  }
+  std::ranges::stable_sort(columns_, {}, &Column::commodity);
+}
+
+std::vector<double> LocalSearch::prices() const {
+  std::vector<double> prices;
+  for (const std::uint32_t row : reduction_.row_of) {
+    prices.push_back(congestion_.slope(row, congestion_.level(row)) * congestion_.level_per_byte(row));
+  }
+  return prices;
+}
+
+}  // namespace shunt::synth

@@ -1,0 +1,152 @@
+#include "synth/synthesise.hpp"
+
+#include <algorithm>
+
+#include "schedule/symmetry.hpp"
+#include "synth/bounds.hpp"
+#include "synth/column_generation.hpp"
+#include "synth/emit.hpp"
+#include "synth/local_search.hpp"
+#include "synth/prediction.hpp"
+#include "synth/restore.hpp"
+
+#include "synth/knobs.hpp"
+namespace shunt::synth {
+namespace {
+
+/// An all-reduce has one block, so it needs only enough trees to even out the links.
+const std::uint32_t kMostRoots = knob("ROOTS", 64);
+/// How often the local search is given more freedom, at most, and after it has last gained.
+const int kMostRungs = knob("LEVELS", 24);
+const int kIdleRungs = knob("IDLE", 4);
+/// Up to this size the programme is solved where the local search falls short.
+constexpr std::size_t kMostExactRows = 640;
+constexpr std::size_t kMostExactCommodities = 5000;
+/// Up to this many rows and commodities, the best weights cost a few milliseconds, and so are always found.
+constexpr std::size_t kAlwaysWeighed = 200;
+/// Where latency adds less than this, lower trees are not worth seeking.
+constexpr double kLatencyMatters = 1.02;
+/// Times this near are equal, and the fewer columns win.
+constexpr double kRounding = 1e-6;
+
+/// The bound may take half of the time that is left.
+Effort half_of(Effort effort) {
+  if (effort.deadline) *effort.deadline -= (*effort.deadline - Clock::now()) / 2;
+  return effort;
+}
+
+class Synthesis {
+ public:
+  Synthesis(const Problem& problem, const Options& options)
+      : problem_(problem),
+        options_(options),
+        effort_(options.effort),
+        rotations_(options.start.empty() ? find_rotations(problem) : Rotations{}),
+        reduction_(reduce_by(problem, rotations_)),
+        start_(options.start.empty() ? std::vector<Column>() : restore(problem, reduction_, options.start, routes_)),
+        bound_(find_bound(problem, half_of(effort_))),
+        roots_(std::min(kMostRoots, schedule::Symmetry(problem.fabric.gpus().size(), rotations_.of_ranks).orbits())) {}
+
+  Result run() {
+    seek_bandwidth();
+    if (options_.heeds_latency && start_.empty()) {
+      seek_low_trees(roots_);
+      if (roots_ > 1 && has_all_reduce()) seek_low_trees(1);
+    }
+    Result result{emit_schedules(chosen_), bound_.nanoseconds};
+    if (!start_.empty()) result.part_changed = part_changed(start_, chosen_);
+    return result;
+  }
+
+ private:
+  void seek_bandwidth() {
+    LocalSearch search(problem_, reduction_, routes_, bound_, effort_);
+    if (start_.empty()) {
+      search.grow(LocalSearch::Habit::thrifty, roots_);
+    } else {
+      search.resume(start_);
+    }
+    consider(search.best());
+    climb(search);
+    if (!is_near_bound(search.best()) && !effort_.is_spent()) bound_.try_prices(problem_, search.prices());
+
+    const std::size_t rows = reduction_.rates.size();
+    const std::size_t commodities = reduction_.commodities.size();
+    const bool can_solve = rows <= kMostExactRows && commodities <= kMostExactCommodities;
+    if (is_near_bound(search.best()) ? rows + commodities > kAlwaysWeighed : !can_solve) return;
+    const std::optional<Solution> exact = solve_exactly(problem_, reduction_, routes_, bound_, search.best().columns, effort_);
+    if (exact) consider(*exact);
+  }
+
+  /// Depth is granted before columns, since it is the cheaper at run time.
+  void climb(LocalSearch& search) {
+    double to_beat = search.best().nanoseconds;
+    for (int rung = 0, idle = 0; rung < kMostRungs && idle <= kIdleRungs; ++rung, ++idle) {
+      const bool is_over = search.settle();
+      consider(search.best());
+      if (is_over) return;
+      if (search.has_gained_on(to_beat)) idle = 0;
+      search.deepen();
+      if (rung > 0) search.split();
+    }
+  }
+
+  /// Goes up from the lowest trees, a level at a time, for as long as that pays.
+  void seek_low_trees(std::uint32_t roots) {
+    if (chosen_nanoseconds_ < kLatencyMatters * bound_.nanoseconds || effort_.is_spent()) return;
+    LocalSearch search(problem_, reduction_, routes_, bound_, effort_);
+    search.grow(LocalSearch::Habit::shallow, roots);
+    double least = consider(search.best());
+    for (int idle = 0; idle < 3; ++idle) {
+      const bool is_over = search.settle();
+      const double nanoseconds = consider(search.best());
+      if (is_over) return;
+      if (nanoseconds < least) idle = 0;
+      least = std::min(least, nanoseconds);
+      search.deepen();
+    }
+  }
+
+  /// Keeps the solution if it is the quickest so far, and returns its time.
+  double consider(const Solution& solution) {
+    std::vector<Column> columns = solution.columns;
+    tidy(columns);
+    const double nanoseconds =
+        options_.heeds_latency ? predict_nanoseconds(emit_schedules(columns), problem_.fabric) : solution.nanoseconds;
+    if (nanoseconds < chosen_nanoseconds_ * (columns.size() < chosen_.size() ? 1 + kRounding : 1 - kRounding)) {
+      chosen_ = std::move(columns);
+      chosen_nanoseconds_ = nanoseconds;
+    }
+    return nanoseconds;
+  }
+
+  [[nodiscard]] std::vector<schedule::Model> emit_schedules(const std::vector<Column>& columns) const {
+    return emit(problem_, rotations_, reduction_, routes_, columns, bound_);
+  }
+
+  [[nodiscard]] bool is_near_bound(const Solution& solution) const {
+    return solution.nanoseconds <= effort_.goal(bound_.nanoseconds);
+  }
+
+  [[nodiscard]] bool has_all_reduce() const {
+    return std::ranges::count(problem_.tasks, Collective::all_reduce, &schedule::Task::collective) > 0;
+  }
+
+  const Problem& problem_;
+  const Options& options_;
+  const Effort& effort_;
+  Rotations rotations_;
+  Reduction reduction_;
+  RoutePool routes_;
+  std::vector<Column> start_;
+  Bound bound_;
+  std::uint32_t roots_;
+  std::vector<Column> chosen_;
+  double chosen_nanoseconds_ = fabric::kNever;
+};
+
+}  // namespace
+
+Result synthesise(const Problem& problem, const Options& options) { return Synthesis(problem, options).run(); }
+
+}  // namespace shunt::synth
