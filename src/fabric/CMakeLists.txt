@@ -1,4 +1,5 @@
 shunt_layer(fabric
   SOURCES arborescence.cpp fabric.cpp format.cpp graph.cpp hosts.cpp message.cpp paths.cpp router.cpp
+          box.cpp cluster.cpp distances.cpp lattices.cpp rates.cpp
   PROTOS fabric.proto
   USES document)

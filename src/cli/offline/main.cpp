@@ -1,5 +1,6 @@
 // The commands that work on files. `shunt` starts this program for them, because it holds the solver and its own copy
 // of the protobuf code, neither of which may share a process with libshunt.so.
+#include "offline/topo_arguments.hpp"
 #include "offline/verify.hpp"
 #include "terminal/offline_commands.hpp"
 #include "terminal/parsing.hpp"
@@ -39,8 +40,10 @@ int run_command(std::vector<std::string> words) {
   for (const auto& [name, summary] : kOfflineCommands) app.add_subcommand(name, summary);
   VerifyOptions verify_options;
   add_verify(app, verify_options);
+  std::function<int()> action;
+  add_topo(*app.get_subcommand("topo"), action);
   if (const std::optional<int> status = parse_words(app, std::move(words))) return *status;
-  return verify(verify_options);
+  return action ? action() : verify(verify_options);
 }
 
 }  // namespace

@@ -1,0 +1,255 @@
+#include "offline/topo_arguments.hpp"
+
+#include <memory>
+
+#include "fabric/cluster.hpp"
+#include "fabric/format.hpp"
+#include "fabric/hosts.hpp"
+#include "fabric/lattices.hpp"
+#include "fabric/rates.hpp"
+#include "offline/topo.hpp"
+#include "terminal/parsing.hpp"
+
+namespace shunt::cli {
+namespace {
+
+using Action = std::function<int()>;
+using Maker = std::function<fabric::Fabric()>;
+
+constexpr int kMostNodes = fabric::kMaxNodes;
+
+double parse_live_rate(std::string_view word) {
+  const double rate = fabric::parse_rate(word);
+  if (rate == 0) refuse("the rate must be above 0");
+  return rate;
+}
+
+std::vector<double> parse_rails(std::string_view list) {
+  std::vector<double> rates;
+  for (const std::string& word : split(list, ",")) rates.push_back(fabric::parse_rate(word));
+  if (rates.empty() || rates.size() > fabric::kMaxRails) refuse("it takes from 1 to {} rates", fabric::kMaxRails);
+  return rates;
+}
+
+std::vector<int> parse_sizes(const std::string& word) {
+  std::vector<int> sizes;
+  for (const std::string& size : split(word, "xX,")) sizes.push_back(parse_count(size, 1));
+  return sizes;
+}
+
+double parse_latency(std::string_view word) {
+  const double microseconds = parse_number(word.substr(0, word.size() - (word.ends_with("us") ? 2 : 0))).value_or(-1);
+  if (!(microseconds >= 0)) refuse("'{}' is not a number of microseconds", word);
+  return microseconds;
+}
+
+double parse_ratio(std::string_view word) {
+  const std::vector<std::string> terms = split(word, ":");
+  const auto term = [&](std::size_t index) {
+    return index < terms.size() ? parse_number(terms[index]).value_or(0) : 1;
+  };
+  const double ratio = terms.empty() || terms.size() > 2 || term(1) == 0 ? 0 : term(0) / term(1);
+  if (!(ratio >= 1)) refuse("'{}' is not a ratio of at least 1, such as 2 or 3:1", word);
+  return ratio;
+}
+
+template <typename Rate>
+CLI::Option* add_rate(CLI::App& command, const std::string& names, Rate& rate, const std::string& help,
+                      double (*parse)(std::string_view) = parse_live_rate) {
+  CLI::Option* option = add_parsed(command, names, rate, parse, help)->type_name("RATE");
+  if constexpr (std::is_same_v<Rate, double>) option->default_str(fmt::format("{}", rate));
+  return option;
+}
+
+void add_latency(CLI::App& command, const std::string& names, double& microseconds, const std::string& help) {
+  add_parsed(command, names, microseconds, parse_latency, help)
+      ->type_name("US")
+      ->default_str(fmt::format("{}", microseconds));
+}
+
+void add_input(CLI::App& command, std::string& path) {
+  command.add_option("FABRIC", path, "A fabric file")->required();
+}
+
+void add_output(CLI::App& command, std::string& path, const std::string& help) {
+  command.add_option("-o,--output", path, help)->type_name("FILE");
+}
+
+void add_cluster(CLI::App& command, fabric::Cluster& cluster, bool has_choice = true) {
+  add_count(command, "--boxes", cluster.boxes, "Copies of the host", 1);
+  const std::string only = has_choice ? "With spines: " : "";
+  const std::vector<CLI::Option*> tree_options{
+      add_count(command, "--ports", cluster.ports, only + "Ports of each switch", 2, kMostNodes),
+      add_count(command, "--leaf-nics", cluster.leaf_nics, only + "NICs on a leaf; in a rail-optimised pod, boxes", 1)
+          ->default_str("as many as fit"),
+      add_parsed(command, "--oversubscription", cluster.oversubscription, parse_ratio,
+                 only + "A leaf's rate down over its rate up")
+          ->type_name("RATIO")
+          ->default_str("1")};
+  command.add_flag_callback(
+      "--no-rails", [&cluster] { cluster.labels_rails = false; },
+      "Label no rails, so that any NIC may reach any other");
+  if (!has_choice) return;
+  add_parsed(command, "--network", cluster.network, fabric::parse_network,
+             "rails (a switch for each), switch (one for all), rail-optimised or fat-tree")
+      ->type_name("KIND")
+      ->default_str("rails");
+  command.parse_complete_callback([&cluster, tree_options] {
+    for (const CLI::Option* option : tree_options) {
+      require(option->empty() || cluster.network >= fabric::Network::rail_optimised,
+              option->get_name() + " needs --network rail-optimised or fat-tree");
+    }
+  });
+}
+
+Maker add_boxes(CLI::App& command, const std::string& model, std::optional<fabric::Network> network = {}) {
+  struct Options {
+    fabric::Box box;
+    fabric::Cluster cluster;
+    std::optional<double> nic;
+  };
+  const auto options = std::make_shared<Options>(Options{fabric::make_box(model)});
+  add_cluster(command, options->cluster, !network);
+  add_rate(command, "--nic,--nic-rate", options->nic, "The rate of each GPU's NIC")
+      ->default_str(network ? "the box's" : fmt::format("{}", options->box.nics.front().gbytes_per_s));
+  if (network) {
+    options->cluster.network = *network;
+    command.get_option("--boxes")->required()->default_str("");
+    add_parsed(command, "--box", options->box, fabric::make_box, "One of " + join(fabric::box_models()))
+        ->type_name("MODEL")
+        ->default_str(model);
+  }
+  return [options] {
+    for (fabric::Box::Nic& nic : options->box.nics) nic.gbytes_per_s = options->nic.value_or(nic.gbytes_per_s);
+    return fabric::make_cluster(options->box, options->cluster);
+  };
+}
+
+Maker add_torus(CLI::App& command) {
+  const auto torus = std::make_shared<fabric::Torus>();
+  add_parsed(command, "SIZES", torus->sizes, parse_sizes, "Such as 4x4x2, or 8 for a ring")->required();
+  CLI::Option* mesh = command.add_flag("--mesh", torus->is_mesh, "Leave out the links that wrap around");
+  command.add_flag("--one-way", torus->is_one_way, "Link each GPU only to the next")->excludes(mesh);
+  add_rate(command, "--rate", torus->gbytes_per_s, "The rate of each link");
+  add_count(command, "--gpus-per-host", torus->gpus_per_host, "Consecutive GPUs on a host", 1);
+  return [torus] { return fabric::make_torus(*torus); };
+}
+
+Maker add_zcube(CLI::App& command) {
+  const auto cube = std::make_shared<fabric::ZCube>();
+  add_count(command, "N", cube->n, "GPUs on each switch", 2)->required()->default_str("");
+  add_count(command, "K", cube->k, "Levels of switches", 1)->required()->default_str("");
+  command.add_flag("--partial", cube->is_partial, "For K = 3: pods of ZCube(N,2) under cores; two ports a GPU");
+  add_rate(command, "--rate,--nic", cube->gbytes_per_s, "The rate of each link");
+  add_rate(command, "--nvlink,--nvlink-rate", cube->nvlink_gbytes_per_s, "Join each host's GPUs by an NVSwitch",
+           fabric::parse_rate);
+  CLI::Option* hosts = add_count(command, "--gpus-per-host", cube->gpus_per_host, "Consecutive GPUs on a host", 1);
+  hosts->default_str("1, or 8 with NVLink");
+  return [cube, hosts] {
+    if (hosts->empty() && cube->nvlink_gbytes_per_s > 0) cube->gpus_per_host = 8;
+    return fabric::make_zcube(*cube);
+  };
+}
+
+Maker add_hosts(CLI::App& command) {
+  struct Options {
+    fabric::Hosts hosts;
+    int count = 2;
+    int ranks = 1;
+  };
+  const auto options = std::make_shared<Options>();
+  fabric::Hosts& hosts = options->hosts;
+  add_count(command, "--hosts", options->count, "Hosts", 1);
+  add_count(command, "--ranks-per-host", options->ranks, "Consecutive ranks on a host", 1);
+  add_parsed(command, "--rails", hosts.rails, parse_rails, "The rate of each NIC of a host, such as 200mbit,100mbit")
+      ->type_name("RATES")
+      ->default_str(fmt::format("{}", hosts.rails.front()));
+  add_rate(command, "--memory-rate", hosts.memory_gbytes_per_s, "Into a rank, and out of it");
+  add_latency(command, "--memory-latency", hosts.memory_latency_us, "Microseconds between ranks of a host");
+  add_latency(command, "--network-latency", hosts.network_latency_us, "Microseconds between ranks of two hosts");
+  return [options] {
+    const double count = options->count;
+    fabric::check_size(count * (options->ranks + 1.0), 2 * count * (options->ranks + options->hosts.rails.size()));
+    for (int host = 0; host < options->count; ++host) {
+      options->hosts.host_of.insert(options->hosts.host_of.end(), options->ranks, host);
+    }
+    return fabric::make_hosts(options->hosts);
+  };
+}
+
+Maker add_degrade(CLI::App& command) {
+  const auto path = std::make_shared<std::string>();
+  const auto degradation = std::make_shared<Degradation>();
+  add_input(command, *path);
+  command.add_option("A", degradation->from, "The node at one end")->required();
+  command.add_option("B", degradation->to, "The node at the other")->required();
+  add_parsed(command, "--to", degradation->target, parse_target, "A share such as 10%, or a rate; 0 for a dead link")
+      ->type_name("RATE")
+      ->required();
+  command.add_flag("--one-way", degradation->is_one_way, "Only from A to B");
+  return [path, degradation] { return degrade(fabric::read_file(*path), *degradation); };
+}
+
+Action add_show(CLI::App& command) {
+  struct Options {
+    std::string path;
+    std::string output;
+    bool json = false;
+  };
+  const auto options = std::make_shared<Options>();
+  add_input(command, options->path);
+  add_output(command, options->output, "Write the fabric again");
+  command.add_flag("--json", options->json, "Print one JSON document");
+  return [options] {
+    const fabric::Fabric fabric = fabric::read_file(options->path);
+    if (!options->output.empty()) write_output(options->output, fabric::to_json(fabric));
+    return show_fabric(fabric, options->json);
+  };
+}
+
+/// Completes a subcommand that makes a fabric.
+Action add_writing(CLI::App& command, const Maker& make) {
+  const auto path = std::make_shared<std::string>();
+  add_output(command, *path, "Write the fabric here, and not to standard output");
+  CLI::Option* json = command.add_flag("--json")->description("Print its summary, as `show` does")->needs("--output");
+  command.footer("A RATE is a number of GB/s, or has a unit: 200mbit, 400Gbit/s, 25GB/s.");
+  return [make, path, json] {
+    const fabric::Fabric fabric = make();
+    write_output(*path, fabric::to_json(fabric));
+    return json->empty() ? 0 : show_fabric(fabric, true);
+  };
+}
+
+}  // namespace
+
+void add_topo(CLI::App& topo, Action& action) {
+  std::vector<std::string> names;
+  const auto add = [&](const std::string& name, const std::string& summary,
+                       const std::function<Action(CLI::App&)>& fill) {
+    CLI::App& command = *topo.add_subcommand(name, summary);
+    command.final_callback([&action, own = fill(command)] { action = own; });
+    names.push_back(name);
+  };
+  const auto add_maker = [&](const std::string& name, const std::string& summary,
+                             const std::function<Maker(CLI::App&)>& fill) {
+    add(name, summary, [&](CLI::App& command) { return add_writing(command, fill(command)); });
+  };
+  const auto boxes = [](const char* model, std::optional<fabric::Network> network = {}) {
+    return [=](CLI::App& command) { return add_boxes(command, model, network); };
+  };
+  add_maker("dgx1", "Boxes of 8 GPUs in NVLink's cube mesh", boxes("dgx1"));
+  add_maker("a100", "Boxes of 8 GPUs on an NVSwitch at 300 GB/s", boxes("a100"));
+  add_maker("h100", "Boxes of 8 GPUs on an NVSwitch at 450 GB/s", boxes("h100"));
+  add_maker("mi250", "Boxes of 16 dies joined by xGMI", boxes("mi250"));
+  add_maker("rail", "Pods of boxes with a leaf for each rail, under spines",
+            boxes("h100", fabric::Network::rail_optimised));
+  add_maker("fat-tree", "GPUs or boxes under up to three levels of switches", boxes("gpu", fabric::Network::fat_tree));
+  add_maker("torus", "A torus, mesh or ring", add_torus);
+  add_maker("zcube", "ZCube(N,K): N^K GPUs under K levels of switches", add_zcube);
+  add_maker("hosts", "Hosts whose ranks share memory and NICs", add_hosts);
+  add_maker("degrade", "Slow or cut a link of a fabric", add_degrade);
+  add("show", "Check and summarise a fabric", add_show);
+  topo.callback([&topo, names] { require(!topo.get_subcommands().empty(), "topo needs one of " + join(names)); });
+}
+
+}  // namespace shunt::cli
