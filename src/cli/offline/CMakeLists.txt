@@ -1,8 +1,8 @@
 shunt_layer(offline
-  SOURCES demand.cpp rating.cpp synth.cpp task_words.cpp verify.cpp
+  SOURCES demand.cpp rating.cpp synth.cpp task_words.cpp topo.cpp verify.cpp
   USES terminal synth)
 
-set(command_lines main.cpp)
+set(command_lines main.cpp topo_arguments.cpp)
 add_executable(shunt_offline_program ${command_lines})
 target_link_libraries(shunt_offline_program PRIVATE shunt_offline CLI11::CLI11)
 set_target_properties(shunt_offline_program PROPERTIES

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "offline/synth.hpp"
+#include "offline/topo_arguments.hpp"
 #include "offline/verify.hpp"
 #include "terminal/offline_commands.hpp"
 #include "terminal/parsing.hpp"
@@ -95,9 +96,11 @@ int run_command(std::vector<std::string> words) {
   add_verify(app, verify_options);
   SynthOptions synth_options;
   add_synth(app, synth_options);
+  std::function<int()> action;
+  add_topo(*app.get_subcommand("topo"), action);
   if (const std::optional<int> status = parse_words(app, std::move(words))) return *status;
   if (app.got_subcommand("synth")) return synthesise(synth_options);
-  return verify(verify_options);
+  return action ? action() : verify(verify_options);
 }
 
 }  // namespace
