@@ -15,16 +15,17 @@ constexpr double kSpread = 1e-6;
 
 }  // namespace
 
-Router::Router(const Fabric& fabric)
-    : fabric_(fabric),
-      forward_(fabric, all_gpus(fabric)),
-      backward_(forward_.reversed()),
-      hosts_(number_hosts(fabric)) {}
+Router::Router(const Fabric& fabric) : fabric_(fabric), forests_(kMaxRails + 1), hosts_(number_hosts(fabric)) {}
 
 const Paths& Router::paths_of(std::uint32_t gpu, std::optional<std::uint32_t> rail, Anchor anchor) {
   const std::uint32_t key = (gpu * (kMaxRails + 1) + rail.value_or(kMaxRails)) * 2 + static_cast<int>(anchor);
   if (const auto found = known_.find(key); found != known_.end()) return found->second;
-  if (known_.size() * forward_.vertices() > kMostRemembered) known_.clear();
+  if (graphs_.empty()) {
+    graphs_.emplace_back(fabric_, all_gpus(fabric_));
+    graphs_.push_back(graphs_.front().reversed());
+  }
+  const Graph& graph = graphs_[static_cast<int>(anchor)];
+  if (known_.size() * graph.vertices() > kMostRemembered) known_.clear();
 
   std::vector<double> costs(fabric_.links().size(), kNever);
   double total = 0;
@@ -36,21 +37,30 @@ const Paths& Router::paths_of(std::uint32_t gpu, std::optional<std::uint32_t> ra
     total += costs[index];
   }
   Paths& paths = known_[key];
-  paths.search(anchor == Anchor::sender ? forward_ : backward_, gpu, costs, total);
+  paths.search(graph, gpu, costs, total);
   return paths;
+}
+
+bool Router::find(std::uint32_t from, std::uint32_t to, std::optional<std::uint32_t> rail,
+                  std::vector<std::uint32_t>& links, Anchor anchor) {
+  auto& known = forests_.at(rail.value_or(kMaxRails));
+  const std::optional<Forest>& forest = known ? *known : known.emplace(Forest::of(fabric_, rail));
+  if (forest) return forest->route(fabric_.gpus()[from], fabric_.gpus()[to], links);
+
+  const auto [near, far] = anchor == Anchor::sender ? std::pair(from, to) : std::pair(to, from);
+  const Paths& paths = paths_of(near, rail, anchor);
+  if (paths.cost_to(far) == kNever) return false;
+  paths.route_to(far, links);
+  if (anchor == Anchor::receiver) std::ranges::reverse(links);
+  return true;
 }
 
 void Router::route(std::uint32_t from, std::uint32_t to, std::uint32_t rail, std::vector<std::uint32_t>& links,
                    Anchor anchor) {
   const bool is_local = hosts_[from] == hosts_[to];
-  const auto [near, far] = anchor == Anchor::sender ? std::pair(from, to) : std::pair(to, from);
-  const Paths& paths = paths_of(near, is_local ? std::nullopt : std::optional(rail), anchor);
-  if (paths.cost_to(far) == kNever) {
-    refuse("the fabric has no route from {} to {} {}", fabric_.nodes()[fabric_.gpus()[from]].name,
-           fabric_.nodes()[fabric_.gpus()[to]].name, is_local ? "within their host" : fmt::format("on rail {}", rail));
-  }
-  paths.route_to(far, links);
-  if (anchor == Anchor::receiver) std::ranges::reverse(links);
+  if (find(from, to, is_local ? std::nullopt : std::optional(rail), links, anchor)) return;
+  refuse("the fabric has no route from {} to {} {}", fabric_.nodes()[fabric_.gpus()[from]].name,
+         fabric_.nodes()[fabric_.gpus()[to]].name, is_local ? "within their host" : fmt::format("on rail {}", rail));
 }
 
 std::vector<std::uint32_t> number_hosts(const Fabric& fabric) {

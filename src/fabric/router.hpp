@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "fabric/forest.hpp"
 #include "fabric/paths.hpp"
 
 namespace shunt::fabric {
@@ -27,11 +28,14 @@ class Router {
              Anchor anchor = Anchor::sender);
 
  private:
+  bool find(std::uint32_t from, std::uint32_t to, std::optional<std::uint32_t> rail, std::vector<std::uint32_t>& links,
+            Anchor anchor);
   const Paths& paths_of(std::uint32_t gpu, std::optional<std::uint32_t> rail, Anchor anchor);
 
   const Fabric& fabric_;
-  Graph forward_;
-  Graph backward_;
+  /// For each rail and then for none, once it is needed. The inner one is empty if routes take a search.
+  std::vector<std::optional<std::optional<Forest>>> forests_;
+  std::vector<Graph> graphs_;  ///< For each anchor, once a search is needed.
   std::vector<std::uint32_t> hosts_;
   std::unordered_map<std::uint32_t, Paths> known_;
 };

@@ -10,6 +10,7 @@
 #include "link/poller.hpp"
 #include "link/traffic.hpp"
 #include "transport/switchboard.hpp"
+#include "wire/pace.hpp"
 #include "wire/slice.hpp"
 
 namespace shunt::link {
@@ -28,8 +29,7 @@ class ConnectionLost : public Error {
 /// another; credits bound how many can be. A refused attempt is noted with the poller.
 class Multiplexer {
  public:
-  /// The slices of one lane that may be on their way or set aside.
-  static constexpr std::uint16_t kWindow = 32;
+  static constexpr std::uint16_t kWindow = wire::kWindow;
 
   /// Until `order` is settled, the queues are full and empty.
   Multiplexer(const transport::Line& line, std::shared_ptr<transport::Order> order, Poller& poller, Counter& slices,

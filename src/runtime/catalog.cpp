@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "schedule/builtin.hpp"
 #include "schedule/lower.hpp"
+#include "schedule/routing.hpp"
 
 namespace shunt::runtime {
 namespace {
@@ -26,8 +27,7 @@ template <typename Predicate>
 const EntryPointer* cheapest(const std::vector<EntryPointer>& entries, std::uint64_t block_bytes, Predicate usable) {
   const EntryPointer* best = nullptr;
   for (const EntryPointer& entry : entries) {
-    const bool better =
-        best == nullptr || entry->cost.nanoseconds(block_bytes) < (*best)->cost.nanoseconds(block_bytes);
+    const bool better = best == nullptr || entry->cost.score(block_bytes) < (*best)->cost.score(block_bytes);
     if (better && usable(*entry)) best = &entry;
   }
   return best;
@@ -51,6 +51,7 @@ std::array<std::uint64_t, wire::kMaxLanes> Entry::weigh(const adapt::Plan& plan)
 Catalog::Catalog(schedule::Placement placement, const Settings& settings, std::vector<VerifiedPointer> configured,
                  Log log)
     : placement_(std::move(placement)),
+      fabric_(schedule::nominal_fabric(placement_)),
       algorithm_(to_lower(settings.algorithm)),
       same_bits_(settings.same_bits),
       configured_(std::move(configured)),
@@ -99,7 +100,7 @@ adapt::Choice Catalog::find(Collective collective, const std::string& name) cons
 EntryPointer Catalog::make_entry(const VerifiedPointer& verified) const {
   const schedule::Model& model = verified->model();
   check_fit(model);
-  Entry entry{verified, schedule::estimate_cost(model, placement_), schedule::lane_shares(model)};
+  Entry entry{verified, schedule::estimate_cost(model, fabric_), schedule::lane_shares(model)};
   entry.rails.resize(entry.shares.size());
   bool lane_per_rail =
       entry.shares.size() == placement_.rails && std::ranges::min(entry.shares) == std::ranges::max(entry.shares);

@@ -12,6 +12,7 @@
 #include "base/settings.hpp"
 #include "runtime/schedule_files.hpp"
 #include "schedule/cost.hpp"
+#include "schedule/placement.hpp"
 #include "wire/program.hpp"
 
 namespace shunt::runtime {
@@ -63,6 +64,7 @@ class Catalog {
   const Defaults& defaults_for(Collective collective);
 
   const schedule::Placement placement_;
+  const fabric::Fabric fabric_;
   const std::string algorithm_;
   const bool same_bits_;
   const std::vector<VerifiedPointer> configured_;

@@ -5,22 +5,16 @@
 
 #include "base/fail.hpp"
 #include "runtime/arguments.hpp"
+#include "wire/pace.hpp"
 
 namespace shunt::runtime {
 namespace {
 
 using namespace std::chrono_literals;
 
-/// How many rounds a step may trail the one before it between hosts. Fewer leave links idle; more let TCP share a NIC
-/// out evenly rather than as the schedule says.
-constexpr std::uint32_t kNetworkLag = 3;
-
 exec::Job make_job(const control::Membership& membership) {
-  const std::size_t hosts = membership.host_names.size();
-  // One round of a piece must fit into one frame of every transport that the job uses.
-  const bool uses_shared_memory = hosts < membership.size() || hosts == 1;
-  return {membership.rank, membership.size(), uses_shared_memory ? wire::kLocalSlice : wire::kNetworkSlice,
-          hosts > 1 ? kNetworkLag : 1};
+  const wire::Pace pace = wire::pace_of(membership.size(), membership.host_names.size());
+  return {membership.rank, membership.size(), pace.slice, pace.lag};
 }
 
 std::function<void(adapt::Change)> make_proposer(AdaptMode mode, control::ControlPlane& control) {

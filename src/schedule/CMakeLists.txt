@@ -3,5 +3,6 @@ shunt_layer(schedule
           check_programs.cpp check_structure.cpp collective.cpp content_hash.cpp cost.cpp format.cpp incidence.cpp
           layout.cpp limits.cpp loads.cpp lowering.cpp message.cpp order_messages.cpp parse_binary.cpp patterns.cpp
           placement.cpp routing.cpp simulate.cpp symmetry.cpp task.cpp verified.cpp
+          cost_terms.cpp hops.cpp
   PROTOS schedule.proto
   USES fabric wire)

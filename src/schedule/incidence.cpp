@@ -1,6 +1,10 @@
 #include "schedule/incidence.hpp"
 
+#include <algorithm>
+#include <utility>
+
 #include "schedule/collective.hpp"
+#include "wire/program.hpp"
 
 namespace shunt::schedule {
 
@@ -21,6 +25,21 @@ std::vector<std::vector<Part>> parts_by_orbit(const Model& model, const Symmetry
     }
   }
   return parts;
+}
+
+std::vector<std::uint32_t> most_pieces(const Model& model, const std::vector<std::vector<Part>>& parts) {
+  std::vector<std::uint32_t> most(std::min<std::size_t>(model.vts.size(), wire::kMaxLanes), 1);
+  std::vector<const Flow*> last_flow(model.ranks);
+  for (const std::vector<Part>& of_orbit : parts) {
+    std::vector<std::uint32_t> pieces(most.size());
+    for (const Part& part : of_orbit) {
+      const Flow* flow = &model.vts[part.vt].flows[part.flow];
+      if (std::exchange(last_flow[part.position], flow) == flow) continue;
+      const std::uint32_t lane = part.vt % wire::kMaxLanes;
+      most[lane] = std::max(most[lane], ++pieces[lane]);
+    }
+  }
+  return most;
 }
 
 }  // namespace shunt::schedule

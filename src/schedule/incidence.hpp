@@ -27,6 +27,9 @@ struct Part {
 /// For each orbit, its parts in the order of the file: by VT, flow and transfer. They point into `model`.
 std::vector<std::vector<Part>> parts_by_orbit(const Model& model, const Symmetry& symmetry);
 
+/// For each lane, the most pieces that any rank has on it, and at least 1. `parts` are by orbit.
+std::vector<std::uint32_t> most_pieces(const Model& model, const std::vector<std::vector<Part>>& parts);
+
 /// The position at the other end of a part's transfer.
 inline std::uint32_t other_end(const Part& part) {
   return part.role == Role::sends ? part.transfer->to : part.transfer->from;

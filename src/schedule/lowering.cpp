@@ -42,7 +42,7 @@ class Lowering::LaneBuilder {
     (part.role == Role::sends ? work_.sends : work_.receives).push_back({part.transfer, step, piece, route});
   }
 
-  void finish(std::vector<PieceOrigin>* origins) {
+  void finish(std::vector<PieceOrigin>* origins, std::vector<const Transfer*>* sent) {
     order_messages(work_, program_.routes);
     const LaneCode code = assign_places(work_);
     program_.lanes.push_back({.sends = append(program_.instructions, code.sends),
@@ -52,6 +52,9 @@ class Lowering::LaneBuilder {
                               .largest_piece = lowering_.layout_.largest_piece(lane_),
                               .flow_count = lowering_.most_pieces_[lane_]});
     if (origins != nullptr) append(*origins, origins_);
+    if (sent == nullptr) return;
+    for (const Action& send : work_.sends) sent->push_back(send.transfer);
+    sent->resize(program_.instructions.size());
   }
 
  private:
@@ -96,7 +99,8 @@ Lowering::Lowering(const Model& model, std::uint32_t root)
       layout_(model, symmetry_),
       parts_(parts_by_orbit(model, symmetry_)),
       ranks_(model.ranks),
-      positions_(model.ranks) {
+      positions_(model.ranks),
+      most_pieces_(most_pieces(model, parts_)) {
   for (std::uint32_t position = 0; position < model.ranks; ++position) ranks_[position] = rank_at(model, position);
   if (is_rooted(model.collective)) {
     check_rank(model, root, "root");
@@ -104,7 +108,6 @@ Lowering::Lowering(const Model& model, std::uint32_t root)
   }
   for (std::uint32_t position = 0; position < model.ranks; ++position) positions_[ranks_[position]] = position;
   number_steps();
-  count_pieces();
 }
 
 void Lowering::number_steps() {
@@ -123,28 +126,15 @@ void Lowering::number_steps() {
   }
 }
 
-void Lowering::count_pieces() {
-  most_pieces_.assign(steps_.size(), 1);
-  std::vector<const Flow*> last_flow(model_.ranks);
-  for (const std::vector<Part>& parts : parts_) {
-    std::vector<std::uint32_t> pieces(steps_.size());
-    for (const Part& part : parts) {
-      const Flow* flow = &model_.vts[part.vt].flows[part.flow];
-      if (std::exchange(last_flow[part.position], flow) == flow) continue;
-      const std::uint32_t lane = part.vt % wire::kMaxLanes;
-      most_pieces_[lane] = std::max(most_pieces_[lane], ++pieces[lane]);
-    }
-  }
-}
-
-Program Lowering::program_at(std::uint32_t position, std::vector<PieceOrigin>* origins) const {
+Program Lowering::program_at(std::uint32_t position, std::vector<PieceOrigin>* origins,
+                             std::vector<const Transfer*>* sent) const {
   Program program;
   for (std::uint32_t lane = 0; lane < steps_.size(); ++lane) {
     LaneBuilder builder(*this, position, lane, program);
     for (const Part& part : parts_[symmetry_.orbit_of(position)]) {
       if (part.vt % wire::kMaxLanes == lane) builder.add(part);
     }
-    builder.finish(origins);
+    builder.finish(origins, sent);
   }
   return program;
 }

@@ -23,8 +23,10 @@ class Lowering {
   /// Keeps a reference to `model`, whose flows must have been verified. `root` counts only in a rooted collective.
   Lowering(const Model& model, std::uint32_t root);
 
-  /// Also fills `origins`, if given, with an entry for each of the program's pieces.
-  [[nodiscard]] Program program_at(std::uint32_t position, std::vector<PieceOrigin>* origins = nullptr) const;
+  /// Also fills `origins`, if given, with an entry for each of the program's pieces, and `sent` with one for each
+  /// instruction: a send's transfer, and otherwise null.
+  [[nodiscard]] Program program_at(std::uint32_t position, std::vector<PieceOrigin>* origins = nullptr,
+                                   std::vector<const Transfer*>* sent = nullptr) const;
 
   [[nodiscard]] const Symmetry& symmetry() const { return symmetry_; }
   [[nodiscard]] std::uint32_t position_of(std::uint32_t rank) const { return positions_[rank]; }
@@ -33,7 +35,6 @@ class Lowering {
   class LaneBuilder;
 
   void number_steps();
-  void count_pieces();
 
   const Model& model_;
   Symmetry symmetry_;

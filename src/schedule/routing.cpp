@@ -1,8 +1,10 @@
 #include "schedule/routing.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "base/fail.hpp"
+#include "fabric/hosts.hpp"
 
 namespace shunt::schedule {
 
@@ -85,6 +87,17 @@ std::span<const std::uint32_t> Routing::links(const Transfer& transfer, std::uin
   for (const std::uint32_t node : certificate_->routes[transfer.route]) extend_route(last, node_in_copy(node, copy));
   extend_route(last, fabric_.gpus()[to]);
   return links_;
+}
+
+wire::Pace Routing::pace() const {
+  const std::vector<std::uint32_t> host_of = fabric::number_hosts(fabric_);
+  std::set<std::uint32_t> hosts;
+  for (const std::uint32_t gpu : gpus_) hosts.insert(host_of[gpu]);
+  return wire::pace_of(gpus_.size(), hosts.size());
+}
+
+fabric::Fabric nominal_fabric(const Placement& placement) {
+  return fabric::make_hosts({placement.host_of, std::vector<double>(placement.rails, fabric::Hosts::kNicGbytesPerS)});
 }
 
 Placement placement_on(const fabric::Fabric& fabric) {

@@ -9,6 +9,7 @@
 #include "schedule/model.hpp"
 #include "schedule/placement.hpp"
 #include "schedule/symmetry.hpp"
+#include "wire/pace.hpp"
 
 namespace shunt::schedule {
 
@@ -29,6 +30,8 @@ class Routing {
   [[nodiscard]] const Symmetry& symmetry() const { return symmetry_; }
   /// A rank's place among the fabric's GPUs.
   [[nodiscard]] std::uint32_t gpu_of(std::uint32_t rank) const { return gpus_[rank]; }
+  /// That of a job on these GPUs.
+  [[nodiscard]] wire::Pace pace() const;
 
  private:
   /// A permutation that is applied any number of times at once.
@@ -64,5 +67,7 @@ class Routing {
 
 /// A rank on each GPU.
 Placement placement_on(const fabric::Fabric& fabric);
+/// What the runtime assumes of a job whose fabric it does not know.
+fabric::Fabric nominal_fabric(const Placement& placement);
 
 }  // namespace shunt::schedule

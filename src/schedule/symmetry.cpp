@@ -13,7 +13,10 @@ std::uint32_t digit_of(std::uint32_t position, const Rotation& rotation) {
 
 Symmetry::Symmetry(std::uint32_t positions, std::vector<Rotation> rotations)
     : rotations_(std::move(rotations)), orbit_of_(positions) {
-  for (const Rotation& rotation : rotations_) copies_ *= rotation.count;
+  for (const Rotation& rotation : rotations_) {
+    flips_bits_ = flips_bits_ && rotation == Rotation{copies_, 2};
+    copies_ *= rotation.count;
+  }
   for (std::uint32_t position = 0; position < positions; ++position) {
     std::uint32_t lowest = position;
     for (const Rotation& rotation : rotations_) lowest -= digit_of(position, rotation) * rotation.stride;
@@ -27,6 +30,7 @@ Symmetry::Symmetry(std::uint32_t positions, std::vector<Rotation> rotations)
 }
 
 std::uint32_t Symmetry::shift(std::uint32_t position, std::uint32_t copy) const {
+  if (flips_bits_) return position ^ copy;
   for (const Rotation& rotation : rotations_) {
     const std::uint32_t digit = digit_of(position, rotation);
     position += ((digit + copy) % rotation.count - digit) * rotation.stride;
@@ -36,6 +40,7 @@ std::uint32_t Symmetry::shift(std::uint32_t position, std::uint32_t copy) const 
 }
 
 std::uint32_t Symmetry::copy_between(std::uint32_t from, std::uint32_t to) const {
+  if (flips_bits_) return from ^ to;
   std::uint32_t copy = 0;
   std::uint32_t weight = 1;
   for (const Rotation& rotation : rotations_) {

@@ -34,6 +34,7 @@ class Symmetry {
  private:
   std::vector<Rotation> rotations_;
   std::uint32_t copies_ = 1;
+  bool flips_bits_ = true;  ///< Whether a copy is an XOR with its number, which saves many divisions.
   std::vector<std::uint32_t> orbit_of_;
   std::vector<std::uint32_t> representatives_;
 };

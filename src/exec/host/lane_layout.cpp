@@ -1,13 +1,8 @@
 #include "exec/lane_layout.hpp"
 
+#include "wire/pace.hpp"
+
 namespace shunt::exec {
-namespace {
-
-/// For wire::part_limit.
-constexpr std::size_t kRoundBytes = std::size_t{2} << 20;
-constexpr std::size_t kSmallestPart = std::size_t{2} << 10;
-
-}  // namespace
 
 std::byte* Arena::take(std::size_t size) {
   if (size > size_) {
@@ -38,7 +33,7 @@ void LaneLayout::place_even(const Operation& operation, std::span<const wire::Pi
   const bool has_data = operation.collective != Collective::barrier;
   const std::size_t block_size = has_data ? operation.count * size_of(operation.type) : 0;
   const wire::Stretch whole = wire::cut({0, block_size}, portion.begin, portion.end);
-  rounds_ = wire::count_rounds(lane, whole.size, wire::part_limit(lane, kRoundBytes, kSmallestPart, slice));
+  rounds_ = wire::count_rounds(lane, whole.size, wire::host_part_limit(lane, slice));
   for (const wire::Piece& piece : pieces) {
     const auto [offset, size] = wire::cut(whole, piece.begin, piece.end);
     pieces_.push_back({piece.input_block * block_size + offset, piece.output_block * block_size + offset, size,
