@@ -74,7 +74,8 @@ void price_cuts(const Problem& problem, std::size_t index, const Classes& classe
 Bound find_bound(const Problem& problem, const Effort& effort) {
   Bound bound;
   std::vector<double> by_rate;
-  for (const fabric::Link& link : problem.fabric.links()) by_rate.push_back(link.gbytes_per_s > 0 ? 1 / link.gbytes_per_s : 0);
+  for (const fabric::Link& link : problem.fabric.links())
+    by_rate.push_back(link.gbytes_per_s > 0 ? 1 / link.gbytes_per_s : 0);
   bound.try_prices(problem, by_rate);
 
   const Classes alike(problem, true);

@@ -1,8 +1,8 @@
 #include "synth/column_generation.hpp"
 
 #include <algorithm>
-#include <utility>
 #include <cmath>
+#include <utility>
 
 #include "synth/linear_program.hpp"
 
@@ -57,10 +57,9 @@ class ColumnGeneration {
   double unit_nanoseconds_;  ///< The master counts time in these, so that its numbers are near 1.
   LinearProgram master_;
   std::vector<Column> variables_;  ///< After the time, which is the master's first.
-  std::vector<double> duals_;        ///< Empty before the first solve.
-  std::vector<double> row_loads_;    ///< All zero between uses.
+  std::vector<double> duals_;      ///< Empty before the first solve.
+  std::vector<double> row_loads_;  ///< All zero between uses.
 };
-
 
 ColumnGeneration::ColumnGeneration(const Problem& problem, const Reduction& reduction, RoutePool& routes, Bound& bound,
                                    std::vector<Column> seeds)
@@ -191,8 +190,8 @@ std::optional<Solution> ColumnGeneration::run(const Effort& effort) {
 
 }  // namespace
 
-std::optional<Solution> solve_exactly(const Problem& problem, const Reduction& reduction, RoutePool& routes, Bound& bound,
-                                      std::vector<Column> seeds, const Effort& effort) {
+std::optional<Solution> solve_exactly(const Problem& problem, const Reduction& reduction, RoutePool& routes,
+                                      Bound& bound, std::vector<Column> seeds, const Effort& effort) {
   return ColumnGeneration(problem, reduction, routes, bound, std::move(seeds)).run(effort);
 }
 

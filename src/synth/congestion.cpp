@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "synth/knobs.hpp"
 namespace shunt::synth {
 namespace {
 
@@ -11,6 +10,8 @@ namespace {
 constexpr double kSteepestLevel = 16;
 /// Of the linear term. It breaks ties between cold rows in favour of the colder.
 constexpr double kTieBreak = 0.01;
+/// Pressure changes by at most this factor at a time, because whole edges move and overshoot.
+constexpr double kMostChange = 2;
 constexpr double kHighestPressure = 1e6;
 
 double power(double base, int squarings) {
@@ -33,7 +34,8 @@ Congestion::Congestion(const Reduction& reduction, double goal_nanoseconds, Curv
 
 double Congestion::potential(std::uint32_t row, double level) const {
   const double curved = std::min(level, kSteepestLevel);
-  const double steep = power(curved, curve_.squarings) * (1.0 / (1 << curve_.squarings) + (level - curved) / kSteepestLevel);
+  const double steep =
+      power(curved, curve_.squarings) * (1.0 / (1 << curve_.squarings) + (level - curved) / kSteepestLevel);
   return pressures_[row] * steep + curve_.linear * level * (1 + kTieBreak * level / 2);
 }
 
@@ -90,11 +92,10 @@ bool Congestion::is_over(Links links) const {
 double Congestion::peak() const { return std::ranges::max(levels_); }
 
 void Congestion::press(double level) {
-  static const double kMostChange = knob("CHANGE", 2);
-  static const int kSoft = knob("SOFT", 0);
   for (std::uint32_t row = 0; row < rows(); ++row) {
-    const double change = power(std::min(levels_[row] / level, kSteepestLevel), curve_.squarings - kSoft);
-    pressures_[row] = std::clamp(pressures_[row] * std::clamp(change, 1 / kMostChange, kMostChange), 1.0, kHighestPressure);
+    const double change = power(std::min(levels_[row] / level, kSteepestLevel), curve_.squarings);
+    pressures_[row] =
+        std::clamp(pressures_[row] * std::clamp(change, 1 / kMostChange, kMostChange), 1.0, kHighestPressure);
   }
   refresh_all();
 }

@@ -39,7 +39,8 @@ class Emitter {
     schedule::Flow& flow = flows.emplace_back();
     flow.share = column.weight == 1 ? 1 : std::max<std::uint32_t>(std::lround(column.weight * kWholeShare), 1);
     if (schedule::keyed_by_source(collective)) flow.source = block.root;
-    if (schedule::keyed_by_destination(collective)) flow.destination = column.gathering.empty() ? block.target : block.root;
+    if (schedule::keyed_by_destination(collective))
+      flow.destination = column.gathering.empty() ? block.target : block.root;
     const std::uint32_t gathered = add_tree(column.gathering, column.root, true, 0, flow);
     add_tree(column.spreading, column.root, false, gathered, flow);
     add_path(routes_.links(column.path), flow);
@@ -59,7 +60,8 @@ class Emitter {
 
  private:
   /// Returns the step after its last. Ranks gather as late as they can, so that partial sums are held briefly.
-  std::uint32_t add_tree(const Tree& tree, std::uint32_t root, bool gathers, std::uint32_t first_step, schedule::Flow& flow) {
+  std::uint32_t add_tree(const Tree& tree, std::uint32_t root, bool gathers, std::uint32_t first_step,
+                         schedule::Flow& flow) {
     if (tree.empty()) return first_step;
     shape_.measure(tree, root);
     for (std::uint32_t rank = 0; rank < ranks_; ++rank) {

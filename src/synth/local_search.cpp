@@ -7,19 +7,28 @@
 #include "schedule/collective.hpp"
 #include "synth/tree_growth.hpp"
 
-#include "synth/knobs.hpp"
 namespace shunt::synth {
 namespace {
 
-const Congestion::Curve kGrowingCurve{(int)knob("GS", 4), knob("GL", 30)};
-const Congestion::Curve kSettlingCurve{(int)knob("SS", 6), 1e-6};
-/// What a level of depth costs, in units of a typical link at the goal.
-const double kThriftyDepthCost = knob("DC", 9);
-constexpr double kShallowDepthCost = 1e6;
-const double kSettlingDepthCost = knob("SD", 1e-3);
-/// Settling ends after this many sweeps in a row that close less than this part of the gap to the goal.
-const int kPatience = knob("PAT", 4);
-const double kWorthwhile = knob("WORTH", 0.1);
+/// While trees grow, a link costs much the same until it is well over. That keeps them low, and settling evens them
+/// out.
+constexpr Congestion::Curve kGrowingCurve{4, 30};
+constexpr Congestion::Curve kSettlingCurve{6, 1e-6};
+/// What a level of depth costs, where a typical link at the goal costs 1. A thrifty tree would rather go a level deeper
+/// than cross such a link, but not four.
+constexpr double kThriftyDepthCost = 0.3 * kGrowingCurve.linear;
+constexpr double kShallowDepthCost = 1e9;
+constexpr double kSettlingDepthCost = 1e-3;
+/// Settling ends after this many sweeps in a row that close less than this part of the way to the goal.
+constexpr int kPatience = 4;
+constexpr double kWorthwhile = 0.1;
+/// Pressure grows on the rows that are this near the best peak so far.
+constexpr double kNearPeak = 0.98;
+/// A part that is split off would take a row half of the way to just under the goal.
+constexpr double kUnderGoal = 0.998;
+
+/// One tree can use every link fully only as a chain, and several can be low.
+constexpr std::uint32_t kRootedTrees = 8;
 
 double mean_rate_of_priced_links(const fabric::Fabric& fabric, const std::vector<double>& prices) {
   return schedule::income(fabric, prices) / std::accumulate(prices.begin(), prices.end(), 0.0);
@@ -35,7 +44,8 @@ LocalSearch::LocalSearch(const Problem& problem, const Reduction& reduction, Rou
       effort_(effort),
       bound_nanoseconds_(bound.nanoseconds),
       goal_nanoseconds_(effort.goal(bound.nanoseconds)),
-      typical_level_per_byte_(static_cast<double>(reduction.rates.size()) / static_cast<double>(reduction.row_of.size()) /
+      typical_level_per_byte_(static_cast<double>(reduction.rates.size()) /
+                              static_cast<double>(reduction.row_of.size()) /
                               (mean_rate_of_priced_links(problem.fabric, bound.prices) * goal_nanoseconds_)),
       congestion_(reduction, goal_nanoseconds_, kGrowingCurve),
       trees_(congestion_, routes),
@@ -52,23 +62,25 @@ void LocalSearch::for_each_tree(Column& column, Visit visit) {
   const Collective collective = problem_.tasks[task].collective;
   const double bytes = bytes_of(column);
   const auto target = [&](const fabric::Graph& graph, Tree& tree) {
-    return TreeMoves::Target{graph, tree, column.root, bytes, most_height_, kSettlingDepthCost * bytes * typical_level_per_byte_};
+    return TreeMoves::Target{graph, tree,         column.root,
+                             bytes, most_height_, kSettlingDepthCost * bytes * typical_level_per_byte_};
   };
   if (schedule::reduces(collective)) visit(target(problem_.graphs[task].backward, column.gathering));
   if (schedule::ends_everywhere(collective)) visit(target(problem_.graphs[task].forward, column.spreading));
 }
 
-std::vector<Column> LocalSearch::plan_columns(std::uint32_t most_roots) const {
+std::vector<Column> LocalSearch::plan_columns(std::uint32_t most_trees) const {
   std::vector<Column> columns;
   for (std::uint32_t commodity = 0; commodity < reduction_.commodities.size(); ++commodity) {
     const Commodity& block = reduction_.commodities[commodity];
     const schedule::Task& task = problem_.tasks[block.task];
     if (task.collective != Collective::all_reduce) {
-      columns.push_back({commodity, block.root});
+      const std::uint32_t trees = schedule::is_rooted(task.collective) ? std::min(most_trees, kRootedTrees) : 1;
+      columns.insert(columns.end(), trees, {commodity, block.root, 1.0 / trees});
       continue;
     }
     const std::uint32_t ranks = task.gpus.size();
-    const std::uint32_t roots = std::min(most_roots, ranks);
+    const std::uint32_t roots = std::min(most_trees, ranks);
     for (std::uint32_t index = 0; index < roots; ++index) {
       // Evenly spaced roots would all be on one rail.
       columns.push_back({commodity, index * ranks / roots + index % (ranks / roots), 1.0 / roots});
@@ -83,9 +95,9 @@ void LocalSearch::place_path(Column& column) {
   column.path = paths_.place(problem_.graphs[block.task].forward, block, bytes_of(column));
 }
 
-void LocalSearch::grow(Habit habit, std::uint32_t most_roots) {
+void LocalSearch::grow(Habit habit, std::uint32_t most_trees) {
   const double depth_cost = typical_level_per_byte_ * (habit == Habit::shallow ? kShallowDepthCost : kThriftyDepthCost);
-  columns_ = plan_columns(most_roots);
+  columns_ = plan_columns(most_trees);
   for (Column& column : columns_) {
     for_each_tree(column, [&](const TreeMoves::Target& target) {
       congestion_.set_amount(target.bytes);
@@ -134,7 +146,6 @@ void LocalSearch::keep_if_best() {
   const double nanoseconds = congestion_.peak() * goal_nanoseconds_;
   if (best_.columns.empty() || nanoseconds < best_.nanoseconds) best_ = {columns_, nanoseconds};
   effort_.report({"moving edges", best_.nanoseconds, bound_nanoseconds_});
-  if (knob("TRACE", 0)) std::fprintf(stderr, "  sweep %lu height %u columns %zu peak %.4f t=%.3f\n", sweeps_, most_height_, columns_.size(), congestion_.peak(), clock() / 1e6);
 }
 
 void LocalSearch::move_edges() {
@@ -153,7 +164,8 @@ void LocalSearch::move_edges() {
 
 void LocalSearch::move_weights() {
   for (auto begin = columns_.begin(); begin != columns_.end() && !effort_.is_spent();) {
-    const auto end = std::find_if(begin, columns_.end(), [&](const Column& other) { return other.commodity != begin->commodity; });
+    const auto end =
+        std::find_if(begin, columns_.end(), [&](const Column& other) { return other.commodity != begin->commodity; });
     if (end - begin > 1) weights_.balance({begin, end}, reduction_.commodities[begin->commodity].bytes);
     begin = end;
   }
@@ -173,7 +185,7 @@ bool LocalSearch::settle() {
     move_edges();
     if (congestion_.peak() > 1) move_weights();
     keep_if_best();
-    congestion_.press(std::max(1.0, best_.nanoseconds / goal_nanoseconds_ * knob("PL", 0.98)));
+    congestion_.press(std::max(1.0, best_.nanoseconds / goal_nanoseconds_ * kNearPeak));
     if (has_gained_on(to_beat)) idle = -1;
   }
   return is_over();
@@ -192,12 +204,12 @@ void LocalSearch::split() {
         const std::uint32_t row = congestion_.row_of(link);
         if (congestion_.level(row) <= 1 || is_served[row]) continue;
         is_served[row] = true;
-        excess_bytes = std::max(excess_bytes, (congestion_.level(row) - 1 + knob("EXTRA", 0.002)) / congestion_.level_per_byte(row));
+        excess_bytes = std::max(excess_bytes, (congestion_.level(row) - kUnderGoal) / congestion_.level_per_byte(row));
       }
     });
     if (excess_bytes == 0) continue;
     Column part = columns_[index];
-    part.weight *= std::min(0.5, knob("PART", 0.5) * excess_bytes / bytes_of(part));
+    part.weight *= std::min(excess_bytes / bytes_of(part), 1.0) / 2;
     columns_[index].weight -= part.weight;
     columns_.push_back(std::move(part));
   }

@@ -24,8 +24,8 @@ class LocalSearch {
   };
 
   /// One of these two comes first, and runs to its end whatever the deadline.
-  /// An all-reduce starts with at most `most_roots` pairs of trees, and every other commodity with one column.
-  void grow(Habit habit, std::uint32_t most_roots);
+  /// A task of one block starts with at most `most_trees` columns, and every other commodity with one.
+  void grow(Habit habit, std::uint32_t most_trees);
   /// Edges and paths with the empty route are replaced.
   void resume(std::vector<Column> columns);
 
@@ -45,7 +45,7 @@ class LocalSearch {
   template <typename Visit>
   void for_each_tree(Column& column, Visit visit);
   [[nodiscard]] double bytes_of(const Column& column) const;
-  [[nodiscard]] std::vector<Column> plan_columns(std::uint32_t most_roots) const;
+  [[nodiscard]] std::vector<Column> plan_columns(std::uint32_t most_trees) const;
   void place_path(Column& column);
   void mend(Column& column);
   void finish_start();

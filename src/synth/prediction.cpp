@@ -17,7 +17,8 @@ double predict_nanoseconds(std::span<const schedule::Model> schedules, const fab
     schedule::Task task = schedule::task_of(model);
     task.demand.clear();
     const auto mean_block = static_cast<std::uint64_t>(std::ceil(schedule::BlockSizes(task).bytes(0, 0)));
-    const auto alone = static_cast<double>(schedule::estimate_cost(model, fabric, schedule::kThoroughCostBudget).nanoseconds(mean_block));
+    const auto alone = static_cast<double>(
+        schedule::estimate_cost(model, fabric, schedule::kThoroughCostBudget).nanoseconds(mean_block));
     if (schedules.size() == 1) return alone;
     std::vector<double> loads(all_loads.size());
     schedule::add_loads(model, fabric, loads);

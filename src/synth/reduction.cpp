@@ -28,7 +28,8 @@ bool has_block_for_each_rank(const schedule::Task& task) {
 
 Reduction::Reduction(const Problem& problem, const fabric::Colours& gpus, const fabric::Colours& links)
     : row_of(fabric::number_colours(links)), rates(std::ranges::max(row_of) + 1) {
-  for (std::size_t link = 0; link < row_of.size(); ++link) rates[row_of[link]] += problem.fabric.links()[link].gbytes_per_s;
+  for (std::size_t link = 0; link < row_of.size(); ++link)
+    rates[row_of[link]] += problem.fabric.links()[link].gbytes_per_s;
   for (std::uint32_t index = 0; index < problem.tasks.size(); ++index) {
     const schedule::Task& task = problem.tasks[index];
     const schedule::BlockSizes blocks(task);
@@ -39,7 +40,8 @@ Reduction::Reduction(const Problem& problem, const fabric::Colours& gpus, const 
     const bool has_paths = task.collective == Collective::all_to_all;
     for (const auto& [root, size] : representatives(task, gpus)) {
       for (std::uint32_t target = 0; target < (has_paths ? task.gpus.size() : 1); ++target) {
-        if (!has_paths || target != root) commodities.push_back({index, root, target, size * blocks.bytes(root, target)});
+        if (!has_paths || target != root)
+          commodities.push_back({index, root, target, size * blocks.bytes(root, target)});
       }
     }
   }

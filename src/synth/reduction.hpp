@@ -24,8 +24,8 @@ struct Reduction {
   /// The colours are by GPU of the fabric, and by link.
   Reduction(const Problem& problem, const fabric::Colours& gpus, const fabric::Colours& links);
 
-  std::vector<std::uint32_t> row_of;  ///< For each link.
-  std::vector<double> rates;          ///< For each row, the sum of its links'.
+  std::vector<std::uint32_t> row_of;   ///< For each link.
+  std::vector<double> rates;           ///< For each row, the sum of its links'.
   std::vector<Commodity> commodities;  ///< By task, then root, then target.
 };
 

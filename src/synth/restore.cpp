@@ -1,8 +1,8 @@
 #include "synth/restore.hpp"
 
 #include <algorithm>
-#include <utility>
 #include <numeric>
+#include <utility>
 
 #include "base/fail.hpp"
 #include "schedule/collective.hpp"
@@ -21,7 +21,8 @@ constexpr std::size_t kMostExpandedTransfers = std::size_t{1} << 26;
 
 void check_same_task(const schedule::Certificate& earlier, const fabric::Fabric& fabric, const schedule::Task& task) {
   const schedule::Task& own = earlier.tasks[earlier.task];
-  if (own.collective != task.collective) refuse("it is for {}, not {}", name_of(own.collective), name_of(task.collective));
+  if (own.collective != task.collective)
+    refuse("it is for {}, not {}", name_of(own.collective), name_of(task.collective));
   if (own.root != task.root) refuse("its root is rank {}, not {}", own.root, task.root);
   if (own.gpus.size() != task.gpus.size()) refuse("it is for {} GPUs, not {}", own.gpus.size(), task.gpus.size());
   for (std::size_t rank = 0; rank < own.gpus.size(); ++rank) {
@@ -63,7 +64,8 @@ class Restorer {
                     "transfers under its symmetry");
         for (copy_ = 0; copy_ < routing_.symmetry().copies() && !flow.transfers.empty(); ++copy_) {
           const schedule::Layout::Span span = layout.span(vt, index, copy_);
-          Column& column = columns.emplace_back(model_.collective == Collective::all_to_all ? path_of(flow) : trees_of(flow));
+          Column& column =
+              columns.emplace_back(model_.collective == Collective::all_to_all ? path_of(flow) : trees_of(flow));
           column.commodity += first_commodity;
           column.weight = static_cast<double>(span.end - span.begin) * static_cast<double>(lanes[vt % lanes.size()]);
         }
@@ -96,7 +98,9 @@ class Restorer {
     if (position != flow.destination || position == flow.source) refuse_shape();
     const std::uint32_t source = rank_of(flow.source);
     const std::uint32_t target = rank_of(flow.destination);
-    return {.commodity = source * (model_.ranks - 1) + target - (target > source ? 1 : 0), .root = source, .path = take_route()};
+    return {.commodity = source * (model_.ranks - 1) + target - (target > source ? 1 : 0),
+            .root = source,
+            .path = take_route()};
   }
 
   /// Returns the root.
@@ -125,8 +129,10 @@ class Restorer {
       const std::uint32_t root = read_tree(flow, true, column.gathering);
       if (std::exchange(column.root, root) != root && collective != Collective::all_reduce) refuse_shape();
     }
-    if (schedule::ends_everywhere(collective) && read_tree(flow, false, column.spreading) != column.root) refuse_shape();
-    if (collective == Collective::all_gather || collective == Collective::reduce_scatter) column.commodity = column.root;
+    if (schedule::ends_everywhere(collective) && read_tree(flow, false, column.spreading) != column.root)
+      refuse_shape();
+    if (collective == Collective::all_gather || collective == Collective::reduce_scatter)
+      column.commodity = column.root;
     return column;
   }
 
@@ -149,12 +155,14 @@ std::vector<Column> restore(const Problem& problem, const Reduction& reduction,
   std::vector<Column> columns;
   for (std::uint32_t task = 0; task < schedules.size(); ++task) {
     const schedule::Model& model = *schedules[task];
-    located([&] { return fmt::format("cannot start from schedule \"{}\"", model.name); }, [&] {
-      if (!model.certificate) refuse("it has no certificate, so its routes are unknown");
-      check_same_task(*model.certificate, problem.fabric, problem.tasks[task]);
-      const auto first = std::ranges::lower_bound(reduction.commodities, task, {}, &Commodity::task);
-      Restorer(model, model.certificate->fabric, problem.fabric, routes).add_columns(first - reduction.commodities.begin(), columns);
-    });
+    located([&] { return fmt::format("cannot start from schedule \"{}\"", model.name); },
+            [&] {
+              if (!model.certificate) refuse("it has no certificate, so its routes are unknown");
+              check_same_task(*model.certificate, problem.fabric, problem.tasks[task]);
+              const auto first = std::ranges::lower_bound(reduction.commodities, task, {}, &Commodity::task);
+              Restorer(model, model.certificate->fabric, problem.fabric, routes)
+                  .add_columns(first - reduction.commodities.begin(), columns);
+            });
   }
   tidy(columns);
   for (std::uint32_t index = 0; index < columns.size(); ++index) columns[index].origin = index;

@@ -131,7 +131,8 @@ void merge_cycles(const Permutation& permutation, fabric::Colours& colours) {
   for (std::uint32_t first = 0; first < colours.size(); ++first) {
     std::uint64_t least = colours[first];
     if (seen[first]) continue;
-    for (std::uint32_t next = permutation[first]; next != first; next = permutation[next]) least = std::min(least, colours[next]);
+    for (std::uint32_t next = permutation[first]; next != first; next = permutation[next])
+      least = std::min(least, colours[next]);
     for (std::uint32_t next = first; !seen[next]; next = permutation[next]) {
       seen[next] = true;
       colours[next] = least;

@@ -1,8 +1,8 @@
 #include "synth/solution.hpp"
 
 #include <algorithm>
-#include <utility>
 #include <tuple>
+#include <utility>
 
 namespace shunt::synth {
 namespace {

@@ -21,7 +21,9 @@ class RoutePool {
 
   Route intern(Links links);
   /// The span lasts until the next `intern`.
-  [[nodiscard]] Links links(Route route) const { return {links_.data() + starts_[route], links_.data() + starts_[route + 1]}; }
+  [[nodiscard]] Links links(Route route) const {
+    return {links_.data() + starts_[route], links_.data() + starts_[route + 1]};
+  }
   [[nodiscard]] std::size_t size() const { return starts_.size() - 1; }
 
  private:
@@ -87,7 +89,7 @@ class TreeShape {
   struct Rank {
     std::uint32_t depth = 0;
     std::uint32_t height = 0;
-    std::uint32_t size = 1;   ///< Of its subtree, whose ranks are numbered from `first` on.
+    std::uint32_t size = 1;  ///< Of its subtree, whose ranks are numbered from `first` on.
     std::uint32_t first = 0;
     std::uint32_t counter = 0;
   };

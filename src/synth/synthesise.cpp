@@ -10,15 +10,14 @@
 #include "synth/prediction.hpp"
 #include "synth/restore.hpp"
 
-#include "synth/knobs.hpp"
 namespace shunt::synth {
 namespace {
 
 /// An all-reduce has one block, so it needs only enough trees to even out the links.
-const std::uint32_t kMostRoots = knob("ROOTS", 64);
+constexpr std::uint32_t kMostTrees = 64;
 /// How often the local search is given more freedom, at most, and after it has last gained.
-const int kMostRungs = knob("LEVELS", 24);
-const int kIdleRungs = knob("IDLE", 4);
+constexpr int kMostRungs = 24;
+constexpr int kIdleRungs = 4;
 /// Up to this size the programme is solved where the local search falls short.
 constexpr std::size_t kMostExactRows = 640;
 constexpr std::size_t kMostExactCommodities = 5000;
@@ -45,13 +44,13 @@ class Synthesis {
         reduction_(reduce_by(problem, rotations_)),
         start_(options.start.empty() ? std::vector<Column>() : restore(problem, reduction_, options.start, routes_)),
         bound_(find_bound(problem, half_of(effort_))),
-        roots_(std::min(kMostRoots, schedule::Symmetry(problem.fabric.gpus().size(), rotations_.of_ranks).orbits())) {}
+        trees_(std::min(kMostTrees, schedule::Symmetry(problem.fabric.gpus().size(), rotations_.of_ranks).orbits())) {}
 
   Result run() {
     seek_bandwidth();
     if (options_.heeds_latency && start_.empty()) {
-      seek_low_trees(roots_);
-      if (roots_ > 1 && has_all_reduce()) seek_low_trees(1);
+      seek_low_trees(trees_);
+      if (trees_ > 1 && has_task_of_one_block()) seek_low_trees(1);
     }
     Result result{emit_schedules(chosen_), bound_.nanoseconds};
     if (!start_.empty()) result.part_changed = part_changed(start_, chosen_);
@@ -62,7 +61,7 @@ class Synthesis {
   void seek_bandwidth() {
     LocalSearch search(problem_, reduction_, routes_, bound_, effort_);
     if (start_.empty()) {
-      search.grow(LocalSearch::Habit::thrifty, roots_);
+      search.grow(LocalSearch::Habit::thrifty, trees_);
     } else {
       search.resume(start_);
     }
@@ -74,7 +73,8 @@ class Synthesis {
     const std::size_t commodities = reduction_.commodities.size();
     const bool can_solve = rows <= kMostExactRows && commodities <= kMostExactCommodities;
     if (is_near_bound(search.best()) ? rows + commodities > kAlwaysWeighed : !can_solve) return;
-    const std::optional<Solution> exact = solve_exactly(problem_, reduction_, routes_, bound_, search.best().columns, effort_);
+    const std::optional<Solution> exact =
+        solve_exactly(problem_, reduction_, routes_, bound_, search.best().columns, effort_);
     if (exact) consider(*exact);
   }
 
@@ -92,10 +92,10 @@ class Synthesis {
   }
 
   /// Goes up from the lowest trees, a level at a time, for as long as that pays.
-  void seek_low_trees(std::uint32_t roots) {
+  void seek_low_trees(std::uint32_t trees) {
     if (chosen_nanoseconds_ < kLatencyMatters * bound_.nanoseconds || effort_.is_spent()) return;
     LocalSearch search(problem_, reduction_, routes_, bound_, effort_);
-    search.grow(LocalSearch::Habit::shallow, roots);
+    search.grow(LocalSearch::Habit::shallow, trees);
     double least = consider(search.best());
     for (int idle = 0; idle < 3; ++idle) {
       const bool is_over = search.settle();
@@ -128,8 +128,8 @@ class Synthesis {
     return solution.nanoseconds <= effort_.goal(bound_.nanoseconds);
   }
 
-  [[nodiscard]] bool has_all_reduce() const {
-    return std::ranges::count(problem_.tasks, Collective::all_reduce, &schedule::Task::collective) > 0;
+  [[nodiscard]] bool has_task_of_one_block() const {
+    return !std::ranges::all_of(problem_.tasks, has_block_for_each_rank);
   }
 
   const Problem& problem_;
@@ -140,7 +140,7 @@ class Synthesis {
   RoutePool routes_;
   std::vector<Column> start_;
   Bound bound_;
-  std::uint32_t roots_;
+  std::uint32_t trees_;
   std::vector<Column> chosen_;
   double chosen_nanoseconds_ = fabric::kNever;
 };

@@ -34,22 +34,26 @@ bool TreeMoves::mend(const Target& target) {
   return true;
 }
 
-double TreeMoves::surcharge(const Target& target, std::uint32_t supplier, std::uint32_t top, std::uint32_t height) const {
+double TreeMoves::surcharge(const Target& target, std::uint32_t supplier, std::uint32_t top,
+                            std::uint32_t height) const {
   const std::uint32_t depth = shape_.depth(supplier);
-  return shape_.is_under(supplier, top) || depth + 1 + height > target.most_height ? fabric::kNever : target.depth_cost * depth;
+  return shape_.is_under(supplier, top) || depth + 1 + height > target.most_height ? fabric::kNever
+                                                                                   : target.depth_cost * depth;
 }
 
 bool TreeMoves::try_move(const Target& target, std::uint32_t rank) {
   congestion_.set_amount(target.bytes);
   Edge& edge = target.tree[rank];
   const Edge before = edge;
-  double limit = edge.route == RoutePool::kEmpty ? fabric::kNever : kClearGain * congestion_.remove(routes_.links(edge.route));
+  double limit =
+      edge.route == RoutePool::kEmpty ? fabric::kNever : kClearGain * congestion_.remove(routes_.links(edge.route));
 
   near_descendants_.clear();
-  const std::optional<Supplier> supplier = search_.find(target.graph, congestion_, rank, limit, [&](const Supplier& other) {
-    if (other.gpu != rank && shape_.is_under(other.gpu, rank)) near_descendants_.push_back(other);
-    return surcharge(target, other.gpu, rank, shape_.height(rank));
-  });
+  const std::optional<Supplier> supplier =
+      search_.find(target.graph, congestion_, rank, limit, [&](const Supplier& other) {
+        if (other.gpu != rank && shape_.is_under(other.gpu, rank)) near_descendants_.push_back(other);
+        return surcharge(target, other.gpu, rank, shape_.height(rank));
+      });
   if (supplier) {
     edge = {supplier->gpu, search_.route_of(*supplier, routes_)};
     limit = supplier->cost;
@@ -76,10 +80,9 @@ std::optional<TreeMoves::Exchange> TreeMoves::find_exchange(const Target& target
     const Route back = search_.route_of(below, routes_);
     double cost = -congestion_.remove(routes_.links(old_route));
     cost += congestion_.add(routes_.links(back));
-    const std::optional<Supplier> outside =
-        second_search_.find(target.graph, congestion_, below.gpu, kClearGain * (limit - cost), [&](const Supplier& other) {
-          return surcharge(target, other.gpu, rank, shape_.height(rank) + 1);
-        });
+    const std::optional<Supplier> outside = second_search_.find(
+        target.graph, congestion_, below.gpu, kClearGain * (limit - cost),
+        [&](const Supplier& other) { return surcharge(target, other.gpu, rank, shape_.height(rank) + 1); });
     if (outside) {
       limit = cost + outside->cost;
       best = {below.gpu, {outside->gpu, second_search_.route_of(*outside, routes_)}, {below.gpu, back}};

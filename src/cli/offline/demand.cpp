@@ -40,19 +40,22 @@ class Table {
     const bool is_heading = amounts_.empty() && std::ranges::none_of(cells, is_number);
     if (cells.empty() || is_heading) return;
     if (cells.size() == ranks_ + 1 && !is_number(cells.front())) cells = cells.subspan(1);
-    if (cells.size() != ranks_) refuse("a row needs a number for each of the {} ranks, but has {} cells", ranks_, cells.size());
+    if (cells.size() != ranks_)
+      refuse("a row needs a number for each of the {} ranks, but has {} cells", ranks_, cells.size());
     if (amounts_.size() == ranks_ * ranks_) refuse("there are more rows than the {} ranks", ranks_);
     for (const std::string& cell : cells) {
       const double amount = parse_number(cell).value_or(-1);
       if (!(amount >= 0) || std::isinf(amount)) {
-        refuse("\"{}\" is not a number of 0 or more, written with a decimal point and no unit", document::excerpt(cell));
+        refuse("\"{}\" is not a number of 0 or more, written with a decimal point and no unit",
+               document::excerpt(cell));
       }
       amounts_.push_back(amount);
     }
   }
 
   std::vector<double> finish() {
-    if (amounts_.size() < ranks_ * ranks_) refuse("it has {} rows of numbers, but there are {} ranks", amounts_.size() / ranks_, ranks_);
+    if (amounts_.size() < ranks_ * ranks_)
+      refuse("it has {} rows of numbers, but there are {} ranks", amounts_.size() / ranks_, ranks_);
     return std::move(amounts_);
   }
 

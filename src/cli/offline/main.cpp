@@ -17,6 +17,8 @@ void add_verify(CLI::App& app, VerifyOptions& options) {
   command.add_option("-o,--output", options.output, "Write the schedule: JSON if FILE ends in .json, else binary")
       ->type_name("FILE");
   command.add_flag("--json", options.json, "Print one JSON document");
+  command.add_option("--fabric", options.fabric, "Give the bandwidth on this fabric, not on the certificate's")
+      ->type_name("FILE");
   CLI::Option* builtin = command.add_option("--builtin", options.builtin, "Use an algorithm that `shunt info` lists");
   CLI::Option* ranks = add_count(command, "--ranks", options.shape.ranks, "Ranks in all", 1)->default_str("");
   builtin->type_name("ALGORITHM")->excludes(files)->needs(ranks);
@@ -41,14 +43,16 @@ void add_synth_tasks(CLI::App& command, SynthOptions& options) {
   const auto add_tasks = [&options](const std::vector<std::string>& words) {
     for (const std::string& word : words) options.tasks.push_back(parsed("--collective", parse_task, word));
   };
-  command.add_option_function<std::vector<std::string>>("-c,--collective", add_tasks,
-                                                        "all_gather, reduce_scatter, all_reduce, all_to_all, broadcast or reduce")
+  command
+      .add_option_function<std::vector<std::string>>(
+          "-c,--collective", add_tasks, "all_gather, reduce_scatter, all_reduce, all_to_all, broadcast or reduce")
       ->type_name("NAME")
       ->take_all()
       ->allow_extra_args(false);
   const auto add_detail = [&](const std::string& name, const char* type, const char* help) {
     const auto store = [&options, name](const std::string& word) {
-      parsed("--" + name, [&](const std::string& value) { options.shared.set(name, value); }, word);
+      parsed(
+          "--" + name, [&](const std::string& value) { options.shared.set(name, value); }, word);
     };
     command.add_option_function<std::string>("--" + name, store, help)->type_name(type);
   };
@@ -67,14 +71,18 @@ void add_synth(CLI::App& app, SynthOptions& options) {
   };
   add_files("-o,--output", options.outputs, "Write the schedule: JSON if FILE ends in .json, else binary");
   add_files("--from", options.start, "Change this schedule as little as will do");
-  add_parsed(command, "--budget", options.budget_seconds, parse_seconds, "End the search after this time")->type_name("SECONDS");
+  add_parsed(command, "--budget", options.budget_seconds, parse_seconds, "End the search after this time")
+      ->type_name("SECONDS");
   const auto parse_gap = [](std::string_view word) {
     const double percent = parse_number(word.substr(0, word.size() - (word.ends_with('%') ? 1 : 0))).value_or(-1);
     if (!(percent >= 0 && percent <= 90)) refuse("expected a percentage from 0 to 90, not '{}'", word);
     return percent / 100;
   };
-  add_parsed(command, "--gap", options.gap, parse_gap, "End it this near the bound")->type_name("PERCENT")->default_str("0.5");
-  command.add_option("--name", options.name, "The schedule's name [the fabric file's and the collective's]")->type_name("NAME");
+  add_parsed(command, "--gap", options.gap, parse_gap, "End it this near the bound")
+      ->type_name("PERCENT")
+      ->default_str("0.5");
+  command.add_option("--name", options.name, "The schedule's name [the fabric file's and the collective's]")
+      ->type_name("NAME");
   command.add_flag("--json", options.json, "Print one JSON document");
   command.footer(
       "For collectives that run at once, repeat -c, -o and --from. Each may have details of its own:\n"
@@ -83,7 +91,8 @@ void add_synth(CLI::App& app, SynthOptions& options) {
     const std::size_t count = options.tasks.empty() ? options.start.size() : options.tasks.size();
     require(count > 0, "synth needs --collective or --from");
     require(options.outputs.empty() || options.outputs.size() == count, "give one --output for each collective");
-    require(std::set(options.outputs.begin(), options.outputs.end()).size() == options.outputs.size(), "two collectives have the same --output");
+    require(std::set(options.outputs.begin(), options.outputs.end()).size() == options.outputs.size(),
+            "two collectives have the same --output");
     require(options.start.empty() || options.start.size() == count, "give one --from for each collective");
   });
 }

@@ -19,9 +19,11 @@ double to_printed(double rate) {
   return std::round(rate * scale) / scale;
 }
 
-std::optional<double> proven_nanoseconds(std::span<const schedule::Model* const> schedules, const fabric::Fabric& fabric) {
+std::optional<double> proven_nanoseconds(std::span<const schedule::Model* const> schedules,
+                                         const fabric::Fabric& fabric) {
   const std::optional<schedule::Certificate>& certificate = schedules.front()->certificate;
-  if (!certificate || certificate->fabric != fabric || certificate->tasks.size() != schedules.size()) return std::nullopt;
+  if (!certificate || certificate->fabric != fabric || certificate->tasks.size() != schedules.size())
+    return std::nullopt;
   std::vector<bool> is_covered(schedules.size());
   for (const schedule::Model* model : schedules) {
     if (!model->certificate || !were_made_together(*model, *schedules.front())) return std::nullopt;
@@ -50,7 +52,8 @@ Rating rate(std::span<const schedule::Model* const> schedules, const fabric::Fab
   const schedule::Bottleneck bottleneck = schedule::find_bottleneck(fabric, loads);
   Rating rating{to_printed(bytes / bottleneck.nanoseconds)};
   if (bottleneck.nanoseconds > 0) rating.bottleneck = fabric.describe_link(bottleneck.link);
-  if (const std::optional<double> nanoseconds = proven_nanoseconds(schedules, fabric)) rating.bound = to_printed(bytes / *nanoseconds);
+  if (const std::optional<double> nanoseconds = proven_nanoseconds(schedules, fabric))
+    rating.bound = to_printed(bytes / *nanoseconds);
   return rating;
 }
 
@@ -63,7 +66,8 @@ std::vector<Json::Member> Rating::members() const {
 
 std::string Rating::text() const {
   const std::string share = bound ? fmt::format(", {:.2f}% of the bound of {:.6g}", 100 * algbw / *bound, *bound) : "";
-  return fmt::format("algbw {:.6g} GB/s{}; the busiest link is {}", algbw, share, bottleneck.empty() ? "none" : bottleneck);
+  return fmt::format("algbw {:.6g} GB/s{}; the busiest link is {}", algbw, share,
+                     bottleneck.empty() ? "none" : bottleneck);
 }
 
 }  // namespace shunt::cli

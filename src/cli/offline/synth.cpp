@@ -36,7 +36,8 @@ class ProgressLines {
     const Instant now = Clock::now();
     if (now - last_line_ < std::chrono::seconds(1)) return;
     last_line_ = now;
-    const std::string reached = progress.nanoseconds > 0 ? fmt::format(", {:.6g} GB/s", bytes_ / progress.nanoseconds) : "";
+    const std::string reached =
+        progress.nanoseconds > 0 ? fmt::format(", {:.6g} GB/s", bytes_ / progress.nanoseconds) : "";
     print_error("{:.0f} s: {}{}, bound {:.6g} GB/s", to_seconds(now - start_), progress.stage, reached,
                 bytes_ / progress.bound_nanoseconds);
   }
@@ -57,7 +58,8 @@ Request make_request(const SynthOptions& options, const fabric::Fabric& fabric, 
   std::vector<TaskWords> words = options.tasks;
   for (std::size_t index = 0; index < (options.tasks.empty() ? start.size() : words.size()); ++index) {
     const bool inherits = options.tasks.empty();
-    schedule::Task task = inherits ? schedule::task_of(start[index]->model()) : schedule::Task{.gpus = fabric::all_gpus(fabric)};
+    schedule::Task task =
+        inherits ? schedule::task_of(start[index]->model()) : schedule::Task{.gpus = fabric::all_gpus(fabric)};
     if (inherits) words.push_back({task.collective});
     words[index] = with_defaults(words[index], options.shared);
     words[index].apply(task);
@@ -69,7 +71,8 @@ Request make_request(const SynthOptions& options, const fabric::Fabric& fabric, 
   if (options.shared.root && std::ranges::none_of(words, [](const TaskWords& task) { return task.root.has_value(); })) {
     refuse("--root is for broadcast and reduce");
   }
-  if (options.shared.demand_path && std::ranges::none_of(words, [](const TaskWords& task) { return task.demand_path.has_value(); })) {
+  if (options.shared.demand_path &&
+      std::ranges::none_of(words, [](const TaskWords& task) { return task.demand_path.has_value(); })) {
     refuse("--demand is for all_to_all");
   }
   return request;
@@ -109,7 +112,8 @@ void report(const SynthOptions& options, const Schedules& schedules, const fabri
   for (std::size_t index = 0; index < schedules.size(); ++index) {
     const schedule::Model& model = schedules[index]->model();
     const Description description(model, fabric, has_sizes);
-    const std::optional<std::string> file = options.outputs.empty() ? std::nullopt : std::optional(options.outputs[index]);
+    const std::optional<std::string> file =
+        options.outputs.empty() ? std::nullopt : std::optional(options.outputs[index]);
     entries.push_back(Json::object({{"file", file},
                                     {"name", model.name},
                                     {"collective", name_of(model.collective)},
@@ -120,9 +124,10 @@ void report(const SynthOptions& options, const Schedules& schedules, const fabri
                                     {"steps", description.steps},
                                     {"predicted_seconds", description.seconds}}));
     if (options.json) continue;
-    print_line("{}: name {}, collective {}, ranks {}, vts {}, flows {}, copies {}, steps {}{}", file.value_or("not saved"),
-               model.name, name_of(model.collective), model.ranks, model.vts.size(), description.flows, description.copies,
-               description.steps, description.seconds ? fmt::format(", predicted {:.4g} s", *description.seconds) : "");
+    print_line("{}: name {}, collective {}, ranks {}, vts {}, flows {}, copies {}, steps {}{}",
+               file.value_or("not saved"), model.name, name_of(model.collective), model.ranks, model.vts.size(),
+               description.flows, description.copies, description.steps,
+               description.seconds ? fmt::format(", predicted {:.4g} s", *description.seconds) : "");
   }
   const Rating rating = rate(models_of(schedules), fabric);
   if (options.json) {
@@ -143,14 +148,16 @@ int synthesise(const SynthOptions& options) {
   Request request = make_request(options, fabric, start);
   double bytes = 0;
   for (const schedule::Task& task : request.tasks) bytes += task.bytes;
-  const auto problem = located([&] { return options.fabric; }, [&] { return synth::Problem(std::move(fabric), std::move(request.tasks)); });
+  const auto problem = located([&] { return options.fabric; },
+                               [&] { return synth::Problem(std::move(fabric), std::move(request.tasks)); });
 
   ProgressLines lines(bytes);
   synth::Options how{.heeds_latency = request.has_sizes, .start = models_of(start)};
   how.effort.gap = options.gap.value_or(how.effort.gap);
   how.effort.on_progress = [&](const synth::Progress& progress) { lines.show(progress); };
   if (options.budget_seconds) {
-    how.effort.deadline = Clock::now() + std::chrono::duration_cast<Duration>(std::chrono::duration<double>(*options.budget_seconds));
+    how.effort.deadline =
+        Clock::now() + std::chrono::duration_cast<Duration>(std::chrono::duration<double>(*options.budget_seconds));
   }
   synth::Result result = synth::synthesise(problem, how);
   start.clear();

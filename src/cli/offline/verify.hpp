@@ -13,6 +13,7 @@ struct VerifyOptions {
   Collective collective = Collective::all_reduce;
   Shape shape;
   std::string output;  ///< Where to write the one schedule.
+  std::string fabric;  ///< To rate the schedules on, in place of their certificates'.
   bool json = false;
 };
 
