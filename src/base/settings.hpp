@@ -34,6 +34,8 @@ struct Settings {
   std::optional<int> device;  ///< Empty for the current one, if there is one.
   AdaptMode adapt = AdaptMode::full;
   std::vector<std::string> schedule_paths;
+  std::string fabric_path;
+  std::string machines;
   std::string algorithm;
   bool same_bits = true;
   Duration timeout{};

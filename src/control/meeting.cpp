@@ -104,6 +104,7 @@ pb::Member start_listening(const Application& application, const Address& reache
   member.set_host_id(host_id(application));
   member.set_host_name(settings.host_id.empty() ? host_name() : settings.host_id);
   member.set_has_device(application.has_device);
+  member.set_equipment(application.equipment);
   std::uint64_t name = 0;
   fill_random(std::as_writable_bytes(std::span(&name, 1)));
   member.set_local(joined.listener.listen(Address::local(fmt::format("shunt-{:016x}", name))).bytes());
@@ -207,6 +208,7 @@ void read_roster(const pb::Roster& roster, const Application& application, Joine
     const auto [host, is_new] = hosts.try_emplace(member.host_id(), hosts.size());
     if (is_new) membership.host_names.push_back(member.host_name());
     if (!member.has_device() && !membership.rank_without_device) membership.rank_without_device = membership.size();
+    if (member.equipment() != roster.members(0).equipment()) membership.rank_equipped_otherwise = membership.size();
     membership.placement.host_of.push_back(host->second);
     membership.ranks_on_this_machine += member.host_id().starts_with(machine) ? 1 : 0;
     directory.contacts.push_back(to_contact(member, host->second));

@@ -18,6 +18,8 @@ struct Application {
   std::uint32_t size = 1;
   Settings settings;
   bool has_device = false;
+  /// A hash of things that are of use only if all ranks have the same.
+  std::uint64_t equipment = 0;
   /// What must be equal on all ranks, besides the settings that say so.
   std::map<std::string, std::string> terms;
   /// Why this rank cannot start. It attends all the same, so that the others hear the reason and do not wait.
@@ -32,6 +34,7 @@ struct Membership {
   std::vector<std::string> rail_names;  ///< As this rank knows them.
   std::uint32_t ranks_on_this_machine = 1;
   std::optional<std::uint32_t> rank_without_device;
+  std::optional<std::uint32_t> rank_equipped_otherwise;  ///< Than rank 0.
 
   [[nodiscard]] std::uint32_t size() const { return static_cast<std::uint32_t>(placement.host_of.size()); }
   /// Such as "rank 3 on node7".

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "base/hash.hpp"
-#include "fabric/router.hpp"
 
 namespace shunt::fabric {
 namespace {
@@ -56,7 +55,6 @@ std::uint64_t hash_wiring(const Fabric& fabric) {
   }
   std::uint64_t hash = 0;
   for (const std::uint64_t colour : refine(fabric, colour_by_rank(fabric), links)) hash += colour;
-  for (const std::uint32_t host : number_hosts(fabric)) hash = hash_combine(hash, host);
   return hash;
 }
 

@@ -21,7 +21,7 @@ Colours colour_by_rank(const Fabric& fabric);
 /// Numbers the distinct colours from 0, in order of first appearance.
 std::vector<std::uint32_t> number_colours(const Colours& colours);
 
-/// Equal for fabrics that join the same ranks and hosts by the same live links and rails. Names, rates, latencies and
+/// Equal for fabrics that join the same ranks by the same live links and rails. Names, hosts, rates, latencies and
 /// the order of switches and links do not count.
 std::uint64_t hash_wiring(const Fabric& fabric);
 

@@ -1,9 +1,16 @@
 shunt_layer(runtime
   SOURCES arguments.cpp catalog.cpp collective_queue.cpp device_plans.cpp device_queue.cpp device_reports.cpp
-          device_watch.cpp engine.cpp health.cpp monitor.cpp plan_store.cpp refusals.cpp
-          runtime.cpp schedule_files.cpp schedule_tree.cpp sequencer.cpp slow_call.cpp startup.cpp status_board.cpp
-          ticket.cpp transfer_queues.cpp
+          device_watch.cpp engine.cpp health.cpp machines.cpp monitor.cpp plan_store.cpp refusals.cpp
+          runtime.cpp schedule_files.cpp schedule_tree.cpp sequencer.cpp site.cpp slow_call.cpp startup.cpp
+          status_board.cpp ticket.cpp transfer_queues.cpp
   USES control exec gpu)
+
+set(machines_folder ${CMAKE_INSTALL_DATADIR}/shunt/schedules)
+file(RELATIVE_PATH libdir_to_machines /${CMAKE_INSTALL_LIBDIR} /${machines_folder})
+set_source_files_properties(machines.cpp PROPERTIES COMPILE_DEFINITIONS SHUNT_MACHINES_FOLDER="${libdir_to_machines}")
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_DATADIR}/shunt)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/schedules ${PROJECT_BINARY_DIR}/${machines_folder} SYMBOLIC)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/schedules/ DESTINATION ${machines_folder} PATTERN remake EXCLUDE)
 
 add_library(shunt SHARED communicator.cpp device.cpp schedule.cpp)
 add_library(Shunt::shunt ALIAS shunt)

@@ -5,8 +5,8 @@
 #include "base/fail.hpp"
 #include "base/text.hpp"
 #include "schedule/builtin.hpp"
+#include "schedule/collective.hpp"
 #include "schedule/lower.hpp"
-#include "schedule/routing.hpp"
 
 namespace shunt::runtime {
 namespace {
@@ -21,6 +21,13 @@ void for_each_rail(const schedule::Model& model, Visitor visit) {
       }
     }
   }
+}
+
+bool is_meant_for(const schedule::Model& model, std::uint64_t block_bytes) {
+  const bool has_many_blocks =
+      schedule::keyed_by_source(model.collective) || schedule::keyed_by_destination(model.collective);
+  const std::uint64_t bytes = block_bytes * (has_many_blocks ? model.ranks : 1);
+  return bytes >= model.min_bytes && (model.max_bytes == 0 || bytes <= model.max_bytes);
 }
 
 template <typename Predicate>
@@ -48,14 +55,15 @@ std::array<std::uint64_t, wire::kMaxLanes> Entry::weigh(const adapt::Plan& plan)
   return weighed;
 }
 
-Catalog::Catalog(schedule::Placement placement, const Settings& settings, std::vector<VerifiedPointer> configured,
-                 Log log)
+Catalog::Catalog(schedule::Placement placement, Site site, const Settings& settings,
+                 std::vector<VerifiedPointer> configured, Log log)
     : placement_(std::move(placement)),
-      fabric_(schedule::nominal_fabric(placement_)),
+      site_(std::move(site)),
       algorithm_(to_lower(settings.algorithm)),
       same_bits_(settings.same_bits),
       configured_(std::move(configured)),
       log_(log) {
+  for (const VerifiedPointer& verified : site_.schedules) admit(verified);
   for (const VerifiedPointer& verified : configured_) admit(verified);
 }
 
@@ -100,7 +108,7 @@ adapt::Choice Catalog::find(Collective collective, const std::string& name) cons
 EntryPointer Catalog::make_entry(const VerifiedPointer& verified) const {
   const schedule::Model& model = verified->model();
   check_fit(model);
-  Entry entry{verified, schedule::estimate_cost(model, fabric_), schedule::lane_shares(model)};
+  Entry entry{verified, schedule::estimate_cost(model, site_.fabric), schedule::lane_shares(model)};
   entry.rails.resize(entry.shares.size());
   bool lane_per_rail =
       entry.shares.size() == placement_.rails && std::ranges::min(entry.shares) == std::ranges::max(entry.shares);
@@ -133,6 +141,10 @@ const Catalog::Defaults& Catalog::defaults_for(Collective collective) {
   for (const std::string& name : schedule::algorithms_for(collective)) {
     defaults.builtins.push_back(resolve(collective, {name, nullptr}));
   }
+  defaults.rivals = defaults.builtins;
+  for (const VerifiedPointer& verified : site_.schedules) {
+    if (verified->model().collective == collective) defaults.rivals.push_back(make_entry(verified));
+  }
   for (const VerifiedPointer& verified : configured_) {
     if (verified->model().collective == collective) defaults.preferred.push_back(make_entry(verified));
   }
@@ -141,6 +153,7 @@ const Catalog::Defaults& Catalog::defaults_for(Collective collective) {
         std::ranges::find(*entries, algorithm_, [](const auto& entry) { return to_lower(entry->name()); });
     if (named == entries->end()) continue;
     defaults.preferred = {*named};
+    defaults.preferred_is_named = true;
     break;
   }
   defaults.known = true;
@@ -149,10 +162,11 @@ const Catalog::Defaults& Catalog::defaults_for(Collective collective) {
 
 const EntryPointer& Catalog::choose_default(Collective collective, std::uint64_t block_bytes, DataType type) {
   const Defaults& defaults = defaults_for(collective);
-  const EntryPointer* best =
-      cheapest(defaults.preferred, block_bytes, [&](const Entry& entry) { return may_run(entry, type); });
+  const EntryPointer* best = cheapest(defaults.preferred, block_bytes, [&](const Entry& entry) {
+    return (defaults.preferred_is_named || is_meant_for(entry.verified->model(), block_bytes)) && may_run(entry, type);
+  });
   if (best != nullptr) return *best;
-  return *cheapest(defaults.builtins, block_bytes, [&](const Entry& entry) { return is_safe(entry, type); });
+  return *cheapest(defaults.rivals, block_bytes, [&](const Entry& entry) { return is_safe(entry, type); });
 }
 
 std::vector<EntryPointer> Catalog::configured() const {

@@ -10,7 +10,7 @@
 
 #include "adapt/plan.hpp"
 #include "base/settings.hpp"
-#include "runtime/schedule_files.hpp"
+#include "runtime/site.hpp"
 #include "schedule/cost.hpp"
 #include "schedule/placement.hpp"
 #include "wire/program.hpp"
@@ -33,10 +33,12 @@ struct Entry {
 };
 using EntryPointer = std::shared_ptr<const Entry>;
 
-/// The schedules that a rank knows: built in, from SHUNT_SCHEDULES, and admitted. Any thread may call the methods.
+/// The schedules that a rank knows: built in, installed for its fabric, from SHUNT_SCHEDULES, and admitted. Any thread
+/// may call the methods.
 class Catalog {
  public:
-  Catalog(schedule::Placement placement, const Settings& settings, std::vector<VerifiedPointer> configured, Log log);
+  Catalog(schedule::Placement placement, Site site, const Settings& settings, std::vector<VerifiedPointer> configured,
+          Log log);
 
   /// These three throw if the schedule is unknown or does not fit the job.
   void admit(const VerifiedPointer& verified);
@@ -55,7 +57,9 @@ class Catalog {
  private:
   struct Defaults {
     std::vector<EntryPointer> preferred;
+    bool preferred_is_named = false;  ///< By SHUNT_ALGORITHM, and so runs at any size.
     std::vector<EntryPointer> builtins;
+    std::vector<EntryPointer> rivals;  ///< The built-in ones, and then the site's.
     std::atomic<bool> known = false;
   };
 
@@ -64,7 +68,7 @@ class Catalog {
   const Defaults& defaults_for(Collective collective);
 
   const schedule::Placement placement_;
-  const fabric::Fabric fabric_;
+  const Site site_;
   const std::string algorithm_;
   const bool same_bits_;
   const std::vector<VerifiedPointer> configured_;

@@ -42,7 +42,7 @@ Runtime::Runtime(Startup startup)
       control_(std::move(startup.joined.listener), std::move(startup.joined.directory)),
       network_{control_.switchboard(), poller_, traffic_, membership_.placement.rails},
       health_(membership_, poller_),
-      catalog_(membership_.placement, settings_, std::move(startup.schedules), log_),
+      catalog_(membership_.placement, std::move(startup.site), settings_, std::move(startup.schedules), log_),
       tree_(network_, membership_.rank),
       plans_(catalog_, tree_, poller_),
       monitor_(membership_, board_, log_, make_proposer(settings_.adapt, control_)),

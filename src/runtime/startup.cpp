@@ -3,8 +3,10 @@
 #include <mutex>
 
 #include "base/fail.hpp"
+#include "base/hash.hpp"
 #include "base/text.hpp"
 #include "control/launcher.hpp"
+#include "fabric/format.hpp"
 
 namespace shunt::runtime {
 namespace {
@@ -30,26 +32,54 @@ std::unique_ptr<gpu::Device> open_device(const Settings& settings) {
   }
 }
 
-Startup attend(const control::Venue& venue, control::Application application) {
+std::optional<fabric::Fabric> read_declared_fabric(const Settings& settings) {
+  if (settings.fabric_path.empty()) return std::nullopt;
+  return located([] { return "SHUNT_FABRIC"; }, [&] { return fabric::read_file(settings.fabric_path); });
+}
+
+/// What a rank reads and opens before it meets the others.
+struct Luggage {
+  Luggage() = default;
+  Luggage(const Settings& settings, std::uint32_t ranks)
+      : schedules(load_configured_schedules(settings, ranks)),
+        fabric(read_declared_fabric(settings)),
+        device(open_device(settings)),
+        machines(read_machines(settings, ranks, device ? device->name() : "")) {}
+
   std::vector<VerifiedPointer> schedules;
+  std::optional<fabric::Fabric> fabric;
   std::unique_ptr<gpu::Device> device;
+  std::vector<Machine> machines;
+};
+
+Startup attend(const control::Venue& venue, control::Application application) {
+  const Settings& settings = application.settings;
+  Luggage luggage;
   try {
-    if (!application.problem) schedules = load_configured_schedules(application.settings, application.size);
-    if (!application.problem) device = open_device(application.settings);
+    if (!application.problem) luggage = Luggage(settings, application.size);
   } catch (const std::exception& exception) {
     application.problem = as_error(exception);
   }
-  application.terms["the schedules of SHUNT_SCHEDULES"] = list_schedules(schedules);
-  application.has_device = device != nullptr;
+  application.terms["the schedules of SHUNT_SCHEDULES"] = list_schedules(luggage.schedules);
+  application.terms["the hash of SHUNT_FABRIC"] =
+      luggage.fabric ? fmt::format("{:016x}", hash_bytes(fabric::to_json(*luggage.fabric))) : "";
+  application.has_device = luggage.device != nullptr;
+  application.equipment = hash_machines(luggage.machines);
   control::Joined joined = control::meet(venue, application);
-  if (joined.membership.rank_without_device) device.reset();
+  const control::Membership& membership = joined.membership;
+  if (membership.rank_without_device) luggage.device.reset();
 
-  const Settings& settings = application.settings;
-  if (application.rank == 0 && schedules.empty() && !settings.schedule_paths.empty()) {
-    Log(settings.log_level)
-        .warn(fmt::format("no schedule of SHUNT_SCHEDULES is for {} ranks, so built-in ones run", application.size));
+  const Log log(application.rank == 0 ? settings.log_level : LogLevel::off);
+  if (luggage.schedules.empty() && !settings.schedule_paths.empty()) {
+    log.warn(fmt::format("no schedule of SHUNT_SCHEDULES is for {} ranks, so built-in ones run", application.size));
   }
-  return {settings, std::move(schedules), std::move(joined), std::move(device)};
+  if (membership.rank_equipped_otherwise) {
+    log.info(fmt::format("no machine's schedules are used, since {} has other ones than rank 0, or another device",
+                         membership.describe(*membership.rank_equipped_otherwise)));
+    luggage.machines.clear();
+  }
+  Site site = find_site(membership.placement, std::move(luggage.fabric), luggage.machines, log);
+  return {settings, std::move(luggage.schedules), std::move(site), std::move(joined), std::move(luggage.device)};
 }
 
 }  // namespace

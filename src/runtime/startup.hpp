@@ -6,7 +6,7 @@
 
 #include "control/meeting.hpp"
 #include "gpu/driver.hpp"
-#include "runtime/schedule_files.hpp"
+#include "runtime/site.hpp"
 
 namespace shunt::runtime {
 
@@ -14,6 +14,7 @@ namespace shunt::runtime {
 struct Startup {
   Settings settings;
   std::vector<VerifiedPointer> schedules;
+  Site site;
   control::Joined joined;
   std::unique_ptr<gpu::Device> device;  ///< Null unless every rank has one.
 };

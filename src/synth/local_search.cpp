@@ -13,12 +13,13 @@ namespace {
 /// While trees grow, a link costs much the same until it is well over. That keeps them low, and settling evens them
 /// out.
 constexpr Congestion::Curve kGrowingCurve{4, 30};
-constexpr Congestion::Curve kSettlingCurve{6, 1e-6};
+constexpr Congestion::Curve kShallowCurve{1, 1};
+constexpr Congestion::Curve kSettlingCurve{6, 0.03};
 /// What a level of depth costs, where a typical link at the goal costs 1. A thrifty tree would rather go a level deeper
 /// than cross such a link, but not four.
 constexpr double kThriftyDepthCost = 0.3 * kGrowingCurve.linear;
 constexpr double kShallowDepthCost = 1e9;
-constexpr double kSettlingDepthCost = 1e-3;
+constexpr double kSettlingDepthCost = 0.3 * kSettlingCurve.linear;
 /// Settling ends after this many sweeps in a row that close less than this part of the way to the goal.
 constexpr int kPatience = 4;
 constexpr double kWorthwhile = 0.1;
@@ -97,6 +98,7 @@ void LocalSearch::place_path(Column& column) {
 
 void LocalSearch::grow(Habit habit, std::uint32_t most_trees) {
   const double depth_cost = typical_level_per_byte_ * (habit == Habit::shallow ? kShallowDepthCost : kThriftyDepthCost);
+  congestion_.set_curve(habit == Habit::shallow ? kShallowCurve : kGrowingCurve);
   columns_ = plan_columns(most_trees);
   for (Column& column : columns_) {
     for_each_tree(column, [&](const TreeMoves::Target& target) {
@@ -121,23 +123,31 @@ void LocalSearch::resume(std::vector<Column> columns) {
       }
     });
   }
-  most_height_ = std::numeric_limits<std::int32_t>::max();
+  most_height_ = tallest() + 1;
   for (Column& column : columns_) mend(column);
   finish_start();
 }
 
 void LocalSearch::mend(Column& column) {
   place_path(column);
-  for_each_tree(column, [&](const TreeMoves::Target& target) {
-    if (trees_.mend(target)) return;
+  for_each_tree(column, [&](TreeMoves::Target target) {
+    for (; target.most_height < 2 * target.tree.size(); target.most_height *= 2) {
+      if (trees_.mend(target)) return;
+    }
+    congestion_.set_amount(target.bytes);
     for (const Edge& edge : target.tree) congestion_.remove(routes_.links(edge.route));
     target.tree = grow_tree(target.graph, target.root, target.depth_cost, congestion_, routes_);
   });
 }
 
+std::uint32_t LocalSearch::tallest() const {
+  std::uint32_t height = 0;
+  for (const Column& column : columns_) height = std::max(height, height_of(column));
+  return height;
+}
+
 void LocalSearch::finish_start() {
-  most_height_ = 0;
-  for (const Column& column : columns_) most_height_ = std::max(most_height_, height_of(column));
+  most_height_ = tallest();
   congestion_.set_curve(kSettlingCurve);
   keep_if_best();
 }

@@ -10,6 +10,10 @@ constexpr std::size_t kMostExchangesTried = 16;
 /// A smaller gain may be rounding, and moves would then go round in circles.
 constexpr double kClearGain = 1 - 1e-9;
 
+bool is_broken(const TreeMoves::Target& target, std::uint32_t rank) {
+  return rank != target.root && target.tree[rank].route == RoutePool::kEmpty;
+}
+
 }  // namespace
 
 std::size_t TreeMoves::relieve(const Target& target, std::uint32_t first) {
@@ -25,17 +29,37 @@ std::size_t TreeMoves::relieve(const Target& target, std::uint32_t first) {
   return moves;
 }
 
+// A rank that has no supplier yet may have one after others are mended.
 bool TreeMoves::mend(const Target& target) {
-  for (std::uint32_t rank = 0; rank < target.tree.size(); ++rank) {
-    if (rank == target.root || target.tree[rank].route != RoutePool::kEmpty) continue;
-    shape_.measure(target.tree, target.root);
-    if (!try_move(target, rank)) return false;
+  bool is_whole = false;
+  for (bool has_mended = true; has_mended && !is_whole;) {
+    has_mended = false;
+    is_whole = true;
+    for (std::uint32_t rank = 0; rank < target.tree.size(); ++rank) {
+      if (!is_broken(target, rank)) continue;
+      shape_.measure(target.tree, target.root);
+      find_cut_off(target);
+      const bool moved = try_move(target, rank);
+      has_mended = has_mended || moved;
+      is_whole = is_whole && moved;
+    }
   }
-  return true;
+  is_cut_off_.clear();
+  return is_whole;
+}
+
+void TreeMoves::find_cut_off(const Target& target) {
+  is_cut_off_.assign(target.tree.size(), false);
+  for (std::uint32_t rank = 0; rank < target.tree.size(); ++rank) {
+    for (std::uint32_t above = rank; above != target.root && !is_cut_off_[rank]; above = target.tree[above].parent) {
+      is_cut_off_[rank] = is_broken(target, above);
+    }
+  }
 }
 
 double TreeMoves::surcharge(const Target& target, std::uint32_t supplier, std::uint32_t top,
                             std::uint32_t height) const {
+  if (!is_cut_off_.empty() && is_cut_off_[supplier]) return fabric::kNever;
   const std::uint32_t depth = shape_.depth(supplier);
   return shape_.is_under(supplier, top) || depth + 1 + height > target.most_height ? fabric::kNever
                                                                                    : target.depth_cost * depth;

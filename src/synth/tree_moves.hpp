@@ -37,6 +37,7 @@ class TreeMoves {
     Edge from_lifted;
   };
 
+  void find_cut_off(const Target& target);
   bool try_move(const Target& target, std::uint32_t rank);
   /// What a supplier pays for its depth if it feeds a subtree of `height`, which lies under `top`.
   [[nodiscard]] double surcharge(const Target& target, std::uint32_t supplier, std::uint32_t top,
@@ -49,6 +50,7 @@ class TreeMoves {
   SupplierSearch search_;
   SupplierSearch second_search_;
   std::vector<Supplier> near_descendants_;
+  std::vector<bool> is_cut_off_;  ///< While mending: the ranks under a broken edge, whose depth is not yet known.
 };
 
 }  // namespace shunt::synth

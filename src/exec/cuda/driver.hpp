@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 
 #include "shunt/device.hpp"
 
@@ -31,6 +32,8 @@ class Device {
   virtual ~Device() = default;
 
   [[nodiscard]] virtual int ordinal() const = 0;
+  /// Such as "NVIDIA A100-SXM4-80GB". Empty if CUDA does not say.
+  [[nodiscard]] virtual std::string name() const = 0;
 
   /// These may wait for running kernels, and so may freeing what they return. They are for start-up.
   virtual Memory allocate(std::size_t size) = 0;

@@ -108,6 +108,12 @@ class CudaDevice final : public Device {
   }
 
   [[nodiscard]] int ordinal() const override { return ordinal_; }
+
+  [[nodiscard]] std::string name() const override {
+    cudaDeviceProp properties{};
+    return succeeded(cudaGetDeviceProperties(&properties, ordinal_)) ? properties.name : "";
+  }
+
   Memory allocate(std::size_t size) override { return allocate_on(ordinal_, size); }
 
   Memory allocate_mapped(std::size_t size) override {
