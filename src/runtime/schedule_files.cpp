@@ -23,9 +23,9 @@ std::vector<std::string> files_at(const std::string& path) {
   for (const fs::directory_entry& entry : fs::directory_iterator(path)) {
     const std::string extension = to_lower(entry.path().extension().string());
     const bool hidden = entry.path().filename().string().starts_with('.');
-    if (!hidden && (extension == ".json" || extension == ".pb")) files.push_back(entry.path());
+    if (!hidden && (extension == ".json" || extension == ".pb" || extension == ".xml")) files.push_back(entry.path());
   }
-  if (files.empty()) fail(ErrorCode::invalid_argument, "SHUNT_SCHEDULES: {} holds no .json or .pb file", path);
+  if (files.empty()) fail(ErrorCode::invalid_argument, "SHUNT_SCHEDULES: {} holds no .json, .pb or .xml file", path);
   std::ranges::sort(files);
   return files;
 }

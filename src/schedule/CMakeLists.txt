@@ -4,5 +4,7 @@ shunt_layer(schedule
           layout.cpp limits.cpp loads.cpp lowering.cpp message.cpp order_messages.cpp parse_binary.cpp patterns.cpp
           placement.cpp routing.cpp simulate.cpp symmetry.cpp task.cpp verified.cpp
           cost_terms.cpp hops.cpp
+          msccl/dataflow.cpp msccl/execute.cpp msccl/export.cpp msccl/import.cpp msccl/make_jobs.cpp msccl/ordering.cpp
+          msccl/pack.cpp msccl/parse.cpp msccl/pieces.cpp msccl/print.cpp msccl/to_transfers.cpp
   PROTOS schedule.proto
   USES fabric wire)

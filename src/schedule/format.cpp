@@ -9,6 +9,7 @@
 #include "schedule/content_hash.hpp"
 #include "schedule/limits.hpp"
 #include "schedule/message.hpp"
+#include "schedule/msccl/msccl.hpp"
 
 namespace shunt::schedule {
 namespace {
@@ -20,23 +21,23 @@ proto::Schedule parse_json(std::string_view text) {
   return message;
 }
 
-proto::Schedule parse(std::string_view bytes) {
+Model parse(std::string_view bytes) {
   // The tag of the version, with which protobuf starts the binary form. No text starts with a backspace.
   constexpr char kVersionTag = '\b';
   check_limit(bytes.size(), document::kMaxFileBytes, "bytes");
-  if (bytes.starts_with(kVersionTag)) return parse_binary(bytes);
+  if (bytes.starts_with(kVersionTag)) return to_model(parse_binary(bytes));
 
-  const std::string text = document::to_text(bytes);
+  std::string text = document::to_text(bytes);
   const std::string_view content = trim(text);
-  if (content.starts_with('<')) fail(ErrorCode::unsupported, "it is XML, but a schedule must be JSON or protobuf");
+  if (content.starts_with('<')) return msccl::from_xml(std::move(text));
   // Another protobuf writer may put the version later. It is still there, so such a file has the tag somewhere.
-  return bytes.find(kVersionTag) == std::string_view::npos || content.starts_with('{') ? parse_json(text)
-                                                                                       : parse_binary(bytes);
+  return to_model(bytes.find(kVersionTag) == std::string_view::npos || content.starts_with('{') ? parse_json(text)
+                                                                                                : parse_binary(bytes));
 }
 
 /// `fallback` names a schedule that has no name, if it is fit to.
 Model decode_named(std::string_view bytes, const std::string& origin, std::string_view fallback) {
-  Model model = located([&] { return origin; }, [&] { return to_model(parse(bytes)); });
+  Model model = located([&] { return origin; }, [&] { return parse(bytes); });
   if (!model.name.empty()) return model;
   const bool fits = !fallback.empty() && fallback.size() <= kMaxNameBytes && document::is_printable(fallback);
   model.name = fits ? std::string(fallback) : fmt::format("schedule-{:016x}", content_hash(model));
@@ -56,12 +57,16 @@ std::shared_ptr<const Verified> load(const std::string& path) {
   return located([&] { return path; }, [&] { return Verified::make(std::move(model)); });
 }
 
-void write_file(const Model& model, const std::string& path) {
-  const std::string bytes = to_lower(path).ends_with(".json") ? to_json(model) : to_binary(model);
+std::vector<std::string> write_file(const Model& model, const std::string& path) {
+  const std::string lower = to_lower(path);
+  const auto [bytes, remarks] = lower.ends_with(".xml")
+                                    ? msccl::to_xml(model)
+                                    : msccl::Export{lower.ends_with(".json") ? to_json(model) : to_binary(model)};
   if (bytes.size() > document::kMaxFileBytes) {
     refuse("{} would be over the limit of {} bytes; the binary form is the smallest", path, document::kMaxFileBytes);
   }
   document::write_file(path, bytes);
+  return remarks;
 }
 
 std::string to_binary(const Model& model) { return to_message(model).SerializeAsString(); }

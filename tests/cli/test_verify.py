@@ -18,6 +18,17 @@ class VerifyTest(CommandTest):
         facts = f"correct: name ring, hash {made['hash']}, collective all_gather, ranks 4, same_bits true"
         self.assertEqual(self.shunt("verify", text, binary), f"{text}: {facts}\n{binary}: {facts}\n")
 
+    def test_xml_keeps_the_hash_and_says_what_it_changes(self):
+        text, made = self.write_builtin("ring.json", "ring", "--rails", 2)
+        xml = text.with_suffix(".XML")
+        _, errors = self.finish(self.start([SHUNT, "verify", text, "-o", xml]))
+        self.assertIn("only Shunt reads the rails", errors)
+        self.assertNotIn("rounded", errors)
+        self.assertEqual(self.shunt_json("verify", xml)["schedules"][0]["hash"], made["hash"])
+        uneven, _ = self.write_builtin("direct.json", "direct", "--owner-shares", "1000,1001,1002,1004")
+        _, errors = self.finish(self.start([SHUNT, "verify", uneven, "-o", xml]))
+        self.assertIn("the shares are rounded to 256 chunks a block", errors)
+
     def test_shape_changes_the_schedule(self):
         shapes = [[], ["--owner-shares", "3,3,0,2"], ["--rails", 2]]
         self.assertEqual(len({self.write_builtin("a", "direct", *shape)[1]["hash"] for shape in shapes}), len(shapes))

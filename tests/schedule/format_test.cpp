@@ -102,7 +102,7 @@ TEST(Format, KeepsCharactersBeyondSixteenBits) {
 TEST(Format, RefusesBadJsonWithFileLineAndCause) {
   const std::vector<std::pair<std::string, const char*>> cases{
       {" \n", "file: it is empty"},
-      {"<algo name=\"ring\">", "file: it is XML"},
+      {"<algo name=\"ring\">", "file: line 1: it is not well-formed XML"},
       {"[1]", "file: line 1: expected an object in { } at: [1]"},
       {kPair + "\n}", "file: line 5: expected the end of the text"},
       {kPair.substr(0, kPair.size() - 2), "file: line 4: expected ',' or ']', but the text ends"},

@@ -13,8 +13,8 @@ namespace {
 
 void add_verify(CLI::App& app, VerifyOptions& options) {
   CLI::App& command = *app.get_subcommand("verify");
-  CLI::Option* files = command.add_option("SCHEDULE", options.paths, "Schedule files, binary or JSON")->take_all();
-  command.add_option("-o,--output", options.output, "Write the schedule: JSON if FILE ends in .json, else binary")
+  CLI::Option* files = command.add_option("SCHEDULE", options.paths, "Files: binary, JSON or MSCCL XML")->take_all();
+  command.add_option("-o,--output", options.output, "Write the schedule: .json, MSCCL .xml, or else binary")
       ->type_name("FILE");
   command.add_flag("--json", options.json, "Print one JSON document");
   command.add_option("--fabric", options.fabric, "Give the bandwidth on this fabric, not on the certificate's")
@@ -69,7 +69,7 @@ void add_synth(CLI::App& app, SynthOptions& options) {
   const auto add_files = [&](const char* names, std::vector<std::string>& paths, const char* help) {
     command.add_option(names, paths, help)->type_name("FILE")->take_all()->allow_extra_args(false);
   };
-  add_files("-o,--output", options.outputs, "Write the schedule: JSON if FILE ends in .json, else binary");
+  add_files("-o,--output", options.outputs, "Write the schedule: .json, MSCCL .xml, or else binary");
   add_files("--from", options.start, "Change this schedule as little as will do");
   add_parsed(command, "--budget", options.budget_seconds, parse_seconds, "End the search after this time")
       ->type_name("SECONDS");

@@ -7,6 +7,7 @@
 #include "document/unicode.hpp"
 #include "fabric/format.hpp"
 #include "offline/rating.hpp"
+#include "offline/write_schedule.hpp"
 #include "schedule/format.hpp"
 #include "schedule/limits.hpp"
 #include "schedule/loads.hpp"
@@ -169,7 +170,7 @@ int synthesise(const SynthOptions& options) {
     schedules.push_back(schedule::Verified::make(std::move(model)));
   }
   for (std::size_t index = 0; index < options.outputs.size(); ++index) {
-    schedule::write_file(schedules[index]->model(), options.outputs[index]);
+    write_schedule(schedules[index]->model(), options.outputs[index]);
   }
   report(options, schedules, problem.fabric, request.has_sizes, result.part_changed);
   return 0;

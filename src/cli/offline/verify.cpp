@@ -5,6 +5,7 @@
 
 #include "fabric/format.hpp"
 #include "offline/rating.hpp"
+#include "offline/write_schedule.hpp"
 #include "schedule/builtin.hpp"
 #include "schedule/format.hpp"
 #include "terminal/output.hpp"
@@ -109,7 +110,7 @@ int verify(const VerifyOptions& options) {
       print_error("{}", verdict.error);
       continue;
     }
-    if (!options.output.empty()) schedule::write_file(verdict.schedule->model(), options.output);
+    if (!options.output.empty()) write_schedule(verdict.schedule->model(), options.output);
     if (!options.json) print_correct(verdict, together.has_value());
   }
   const bool correct =
