@@ -19,7 +19,7 @@ pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
 # Each folder may use those before it.
 foreach(folder src/base src/wire kernels/cpu kernels/cuda src/document src/fabric src/schedule src/synth src/adapt src/transport
-               src/link src/control src/exec/host src/exec/cuda src/runtime src/cli plugins/nccl_api)
+               src/link src/control src/exec/host src/exec/cuda src/runtime src/discovery src/cli plugins/nccl_api)
   add_subdirectory(${folder})
 endforeach()
 

@@ -53,7 +53,12 @@ Box build(const Model& model) {
   for (std::uint32_t gpu = 0; gpu < model.gpus; ++gpu) {
     box.nics.push_back({box.add_part(kGpuPart), model.nic_gbytes_per_s});
   }
-  if (model.nvswitch_gbytes_per_s > 0) box.add_nvswitch(0, model.gpus, model.nvswitch_gbytes_per_s);
+  if (model.nvswitch_gbytes_per_s > 0) {
+    const std::uint32_t hub = box.add_part("nvswitch");
+    for (std::uint32_t gpu = 0; gpu < model.gpus; ++gpu) {
+      box.add_cable({gpu, hub, model.nvswitch_gbytes_per_s, kGpuLinkLatencyUs});
+    }
+  }
   for (const Wire& wire : model.wires) box.add_cable({wire.first, wire.second, wire.gbytes_per_s, kGpuLinkLatencyUs});
   return box;
 }
@@ -74,11 +79,6 @@ void Box::add_link(const Link& link) {
 void Box::add_cable(const Link& link) {
   add_link(link);
   add_link({link.to, link.from, link.gbytes_per_s, link.latency_us});
-}
-
-void Box::add_nvswitch(std::uint32_t first, std::uint32_t count, double gbytes_per_s) {
-  const std::uint32_t hub = add_part("nvswitch");
-  for (std::uint32_t gpu = first; gpu < first + count; ++gpu) add_cable({gpu, hub, gbytes_per_s, kGpuLinkLatencyUs});
 }
 
 std::vector<std::string> box_models() {

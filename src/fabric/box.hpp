@@ -34,8 +34,6 @@ struct Box {
   std::uint32_t add_part(std::string_view word);
   void add_link(const Link& link);
   void add_cable(const Link& link);
-  /// Joins `count` parts from `first` on by a new NVSwitch.
-  void add_nvswitch(std::uint32_t first, std::uint32_t count, double gbytes_per_s);
 };
 
 /// The names that make_box takes.

@@ -1,10 +1,11 @@
 shunt_layer(offline
   SOURCES demand.cpp rating.cpp synth.cpp task_words.cpp topo.cpp verify.cpp
+          arrangement.cpp draw_fabric.cpp draw_schedule.cpp svg.cpp
   USES terminal synth)
 
 set(command_lines main.cpp topo_arguments.cpp)
 add_executable(shunt_offline_program ${command_lines})
-target_link_libraries(shunt_offline_program PRIVATE shunt_offline CLI11::CLI11)
+target_link_libraries(shunt_offline_program PRIVATE shunt_offline shunt_discovery CLI11::CLI11)
 set_target_properties(shunt_offline_program PROPERTIES
   OUTPUT_NAME offline RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${module_folder})
 set_source_files_properties(${command_lines} PROPERTIES COMPILE_OPTIONS -O0)

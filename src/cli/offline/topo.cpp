@@ -1,11 +1,14 @@
 #include "offline/topo.hpp"
 
 #include <algorithm>
+#include <filesystem>
 #include <set>
 
 #include "base/text.hpp"
 #include "document/file.hpp"
+#include "document/unicode.hpp"
 #include "fabric/distances.hpp"
+#include "fabric/nccl_topology.hpp"
 #include "fabric/rates.hpp"
 #include "fabric/router.hpp"
 #include "terminal/json.hpp"
@@ -107,6 +110,25 @@ int show_fabric(const fabric::Fabric& fabric, bool json) {
   json ? print_line("{}", to_json(fabric, summary).text()) : print_summary(fabric, summary);
   if (summary.cut) print_error("{}", *summary.cut);
   return summary.cut ? 1 : 0;
+}
+
+fabric::Fabric replicate(fabric::Inventory inventory, const std::string& origin, const Replication& replication) {
+  const auto build = [&] {
+    fabric::complete(inventory, replication.supplement, replication.cluster.boxes > 1);
+    return fabric::make_cluster(fabric::assemble(inventory), replication.cluster);
+  };
+  fabric::Fabric fabric = located([&] { return origin; }, build);
+  for (const std::string& note : inventory.notes) print_error("note: {}", note);
+  return fabric;
+}
+
+fabric::Fabric import_topology(const std::string& path, const Replication& replication) {
+  const std::string bytes = document::read_file(path);
+  fabric::Inventory inventory =
+      located([&] { return path; }, [&] { return fabric::read_nccl_topology(bytes, replication.supplement); });
+  const std::string stem = std::filesystem::path(path).stem();
+  inventory.name = document::is_printable(stem) && stem.size() <= fabric::kMaxNameBytes / 2 ? stem : "imported";
+  return replicate(std::move(inventory), path, replication);
 }
 
 Degradation::Target parse_target(std::string_view word) {

@@ -4,7 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "fabric/fabric.hpp"
+#include "fabric/cluster.hpp"
+#include "fabric/inventory.hpp"
 
 namespace shunt::cli {
 
@@ -13,6 +14,16 @@ void write_output(const std::string& path, std::string_view text);
 
 /// Prints a summary. Returns the exit status, which is 0 only if the fabric is connected.
 int show_fabric(const fabric::Fabric& fabric, bool json);
+
+/// How to make a fabric of a host that was discovered or imported.
+struct Replication {
+  fabric::Supplement supplement;
+  fabric::Cluster cluster;
+};
+
+/// Prints the inventory's notes. An error about what it lacks starts with `origin`.
+fabric::Fabric replicate(fabric::Inventory inventory, const std::string& origin, const Replication& replication);
+fabric::Fabric import_topology(const std::string& path, const Replication& replication);
 
 struct Degradation {
   struct Target {

@@ -2,11 +2,13 @@
 
 #include <memory>
 
+#include "discovery/discover.hpp"
 #include "fabric/cluster.hpp"
 #include "fabric/format.hpp"
 #include "fabric/hosts.hpp"
 #include "fabric/lattices.hpp"
 #include "fabric/rates.hpp"
+#include "offline/draw_fabric.hpp"
 #include "offline/topo.hpp"
 #include "terminal/parsing.hpp"
 
@@ -177,6 +179,47 @@ Maker add_hosts(CLI::App& command) {
   };
 }
 
+std::shared_ptr<Replication> add_replication(CLI::App& command) {
+  auto replication = std::make_shared<Replication>();
+  fabric::Supplement& given = replication->supplement;
+  add_cluster(command, replication->cluster);
+  CLI::Option* nvlink = add_rate(command, "--nvlink-rate", given.nvlink_rate,
+                                 "All of a GPU's NVLink or xGMI lanes together; 0 for none", fabric::parse_rate);
+  add_count(command, "--nvlink-group", given.nvlink_group, "GPUs that are linked, where that is not known", 1)
+      ->default_str("all")
+      ->needs(nvlink);
+  add_rate(command, "--nic-rate,--nic", given.nic_rate, "The rate of every NIC");
+  command.add_option("--nics", given.nics, "The NICs to use, by name, as in SHUNT_RAILS")->type_name("FILTER");
+  add_rate(command, "--pcie-rate", given.pcie_rate, "The rate of PCIe links whose speed is not known");
+  add_rate(command, "--cpu-rate", given.cpu_rate, "The rate between two CPUs");
+  return replication;
+}
+
+Maker add_discover(CLI::App& command) {
+  const auto request = std::make_shared<discovery::Request>();
+  const std::shared_ptr<Replication> replication = add_replication(command);
+  add_count(command, "--ranks-per-host", request->ranks_per_host, "Ranks on a host with no GPU", 1, kMostNodes)
+      ->default_str("1");
+  command.add_option("--hwloc-xml", request->hwloc_xml, "Read what lstopo wrote, and not this host")->type_name("FILE");
+  command.add_option("--sysfs", request->sysfs, "Where to read the speeds of links")
+      ->type_name("FOLDER")
+      ->default_str(request->sysfs);
+  return [request, replication] {
+    request->lists_all_nics = !replication->supplement.nics.empty();
+    const std::string origin = request->hwloc_xml.empty() ? "this host's topology" : request->hwloc_xml;
+    return replicate(discovery::discover(*request), origin, *replication);
+  };
+}
+
+Maker add_import(CLI::App& command) {
+  const auto path = std::make_shared<std::string>();
+  command.add_option("FILE", *path, "The XML of NCCL_TOPO_DUMP_FILE or NCCL_TOPO_FILE")->required();
+  const std::shared_ptr<Replication> replication = add_replication(command);
+  add_count(command, "--gpus", replication->supplement.gpus, "GPUs of a host, if the file lists none", 1, kMostNodes)
+      ->default_str("");
+  return [path, replication] { return import_topology(*path, *replication); };
+}
+
 Maker add_degrade(CLI::App& command) {
   const auto path = std::make_shared<std::string>();
   const auto degradation = std::make_shared<Degradation>();
@@ -204,6 +247,17 @@ Action add_show(CLI::App& command) {
     const fabric::Fabric fabric = fabric::read_file(options->path);
     if (!options->output.empty()) write_output(options->output, fabric::to_json(fabric));
     return show_fabric(fabric, options->json);
+  };
+}
+
+Action add_draw(CLI::App& command) {
+  const auto path = std::make_shared<std::string>();
+  const auto output = std::make_shared<std::string>();
+  add_input(command, *path);
+  add_output(command, *output, "Write the SVG here, and not to standard output");
+  return [path, output] {
+    write_output(*output, draw_fabric(fabric::read_file(*path)));
+    return 0;
   };
 }
 
@@ -247,8 +301,11 @@ void add_topo(CLI::App& topo, Action& action) {
   add_maker("torus", "A torus, mesh or ring", add_torus);
   add_maker("zcube", "ZCube(N,K): N^K GPUs under K levels of switches", add_zcube);
   add_maker("hosts", "Hosts whose ranks share memory and NICs", add_hosts);
+  add_maker("discover", "This host's GPUs, PCIe tree and NICs", add_discover);
+  add_maker("import", "A host from NCCL's or RCCL's topology XML", add_import);
   add_maker("degrade", "Slow or cut a link of a fabric", add_degrade);
   add("show", "Check and summarise a fabric", add_show);
+  add("draw", "Draw a fabric as SVG", add_draw);
   topo.callback([&topo, names] { require(!topo.get_subcommands().empty(), "topo needs one of " + join(names)); });
 }
 

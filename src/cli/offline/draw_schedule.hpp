@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "fabric/fabric.hpp"
+#include "schedule/model.hpp"
+
+namespace shunt::cli {
+
+/// An SVG document of the largest flows of a verified schedule, step by step, and of its loads on the fabric's links.
+/// Throws if schedule::Routing cannot lay it on the fabric.
+std::string draw_schedule(const schedule::Model& model, const fabric::Fabric& fabric);
+
+}  // namespace shunt::cli
