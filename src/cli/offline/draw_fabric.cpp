@@ -111,6 +111,7 @@ class Painter {
   }
 
   [[nodiscard]] double width_for(double rate) const {
+    if (slowest_ == fastest_) return cables_.size() > 300 ? 1 : 1.8;
     return 0.7 + (cables_.size() > 300 ? 1.5 : 3.3) * std::sqrt(rate / std::max(fastest_, fabric::kSlowestRate));
   }
 
@@ -121,44 +122,63 @@ class Painter {
                        utilisations_.empty() ? "" : fmt::format(", {:.0f}% used", 100 * utilisations_[link]));
   }
 
-  void draw_cable(std::uint32_t index) {
-    const fabric::Link& link = fabric_.links()[index];
-    const Point from = arrangement_.places[link.from]->centre;
-    const Point to = arrangement_.places[link.to]->centre;
-    const bool is_notable = shades_[index] >= notable_;
-    const Stroke stroke{palette_[shades_[index]].colour, std::max(width_for(link.gbytes_per_s), is_notable ? 2.0 : 0.0),
-                        is_notable ? 1 : std::clamp(12 / std::sqrt(cables_.size()), 0.25, 0.85),
-                        link.gbytes_per_s == 0};
-    const double length = std::hypot(to.x - from.x, to.y - from.y);
-    const bool is_gpus =
-        fabric_.nodes()[link.from].kind == fabric::Kind::gpu && fabric_.nodes()[link.to].kind == fabric::Kind::gpu;
-    const bool passes_nodes = (from.y == to.y || (is_gpus && from.x == to.x)) && length > 1.01 * arrangement_.pitch;
-    const double bend =
-        passes_nodes ? std::copysign(std::min(18 + length / 14, 56.0), to.x - from.x + from.y - to.y) : 0;
-    const std::optional<std::uint32_t> reverse = reverse_of(index);
-    picture_.line(from, to, stroke, bend, describe(index) + (reverse ? "\n" + describe(*reverse) : ""));
-    if (reverse) return;
-    const Point along{(to.x - from.x) / length, (to.y - from.y) / length};
-    const Point middle{(from.x + to.x) / 2 - along.y * bend, (from.y + to.y) / 2 + along.x * bend};
-    picture_.arrow(middle, {middle.x + 5 * along.x, middle.y + 5 * along.y}, stroke);
+  [[nodiscard]] Stroke stroke_for(std::uint32_t link) const {
+    const double rate = fabric_.links()[link].gbytes_per_s;
+    const std::string_view colour = palette_[shades_[link]].colour;
+    if (shades_[link] >= notable_) return {colour, std::max(width_for(rate), 2.0), 1, rate == 0};
+    return {colour, width_for(rate), std::clamp(12 / std::sqrt(cables_.size()), 0.25, 0.85)};
   }
 
-  /// The name, or its number alone, or nothing: whichever fits.
+  /// Around the nodes that lie between the ends: below or beside GPUs, and above switches.
+  [[nodiscard]] double bend_for(const fabric::Link& link, Point from, Point to) const {
+    const double length = std::hypot(to.x - from.x, to.y - from.y);
+    const bool joins_gpus = is_gpu(link.from) && is_gpu(link.to);
+    if (length <= 1.01 * arrangement_.pitch || (from.y != to.y && !(joins_gpus && from.x == to.x))) return 0;
+    const double bend = std::copysign(std::min(16 + length / 10, 62.0), to.x - from.x + from.y - to.y);
+    return joins_gpus ? bend : -bend / 2;
+  }
+
+  void draw_cable(std::uint32_t index) {
+    const fabric::Link& link = fabric_.links()[index];
+    Point from = arrangement_.places[link.from]->centre;
+    Point to = arrangement_.places[link.to]->centre;
+    // From centre to centre, a shallow line would vanish behind its ends' neighbours.
+    if (from.y != to.y && !(is_gpu(link.from) && is_gpu(link.to))) {
+      const double edge = std::copysign(kNodeHeight / 2, to.y - from.y);
+      from.y += edge;
+      to.y -= edge;
+    }
+    const double bend = bend_for(link, from, to);
+    const std::optional<std::uint32_t> reverse = reverse_of(index);
+    picture_.line(from, to, stroke_for(index), bend, describe(index) + (reverse ? "\n" + describe(*reverse) : ""));
+    if (reverse) return;
+    const double length = std::max(std::hypot(to.x - from.x, to.y - from.y), 1.0);
+    const Point along{(to.x - from.x) / length, (to.y - from.y) / length};
+    const Point middle{(from.x + to.x) / 2 - along.y * bend, (from.y + to.y) / 2 + along.x * bend};
+    picture_.arrow(middle, {middle.x + 5 * along.x, middle.y + 5 * along.y}, stroke_for(index));
+  }
+
+  /// The name, or its number alone, or nothing: whichever fits. Each counts as having two digits or more, so that
+  /// gpu9 and gpu10 look alike.
   void label(Point centre, std::string_view name, double room) {
-    for (const std::string_view words : {name, name.substr(stem_of(name).size())}) {
-      const double size = std::min(11.0, (room - 3) / Svg::width_of(words, 1));
+    const std::string_view number = name.substr(stem_of(name).size());
+    for (const std::string_view words : {name, number}) {
+      const double width = Svg::width_of(words, 1) + (number.size() == 1 ? Svg::width_of("0", 1) : 0);
+      const double size = std::min(11.0, (room - 3) / width);
       if (!words.empty() && size >= 8.5) return picture_.text(centre, words, size, Svg::Align::centre);
     }
   }
+
+  [[nodiscard]] bool is_gpu(std::uint32_t node) const { return fabric_.nodes()[node].kind == fabric::Kind::gpu; }
 
   void draw_node(std::uint32_t index) {
     if (!arrangement_.places[index]) return;
     ++nodes_drawn_;
     const auto [centre, room] = *arrangement_.places[index];
     const fabric::Node& node = fabric_.nodes()[index];
-    const bool is_gpu = node.kind == fabric::Kind::gpu;
     const double width = std::min(room * 0.88, std::max(Svg::width_of(node.name, 11) + 10, 44.0));
-    picture_.box(centre, {width, kNodeHeight}, is_gpu ? "#cdeccd" : "#ffffff", is_gpu ? "#3c8a3c" : "#52606d",
+    picture_.box(centre, {width, kNodeHeight}, is_gpu(index) ? "#cdeccd" : "#ffffff",
+                 is_gpu(index) ? "#3c8a3c" : "#52606d",
                  node.host.empty() ? node.name : fmt::format("{} on {}", node.name, node.host));
     label(centre, node.name, width);
   }

@@ -35,7 +35,10 @@ std::vector<double> parse_rails(std::string_view list) {
 
 std::vector<int> parse_sizes(const std::string& word) {
   std::vector<int> sizes;
-  for (const std::string& size : split(word, "xX,")) sizes.push_back(parse_count(size, 1));
+  for (const std::string& size : split(word, "xX")) sizes.push_back(parse_count(size, 1));
+  const std::size_t separators =
+      std::ranges::count_if(word, [](char letter) { return letter == 'x' || letter == 'X'; });
+  if (sizes.size() != separators + 1) refuse("'{}' is not a list of sizes such as 4x4x2", word);
   return sizes;
 }
 
