@@ -30,7 +30,8 @@ bool is_gpu_class(std::string_view code) { return code.starts_with("0x03") || co
 std::optional<double> xgmi_lane_rate(std::string_view architecture) {
   if (architecture.starts_with("gfx")) architecture.remove_prefix(3);
   if (architecture.starts_with("910") || architecture.starts_with("90a")) return 36;
-  return architecture.starts_with("94") ? std::optional(48.0) : std::nullopt;
+  if (architecture.starts_with("906") || architecture.starts_with("908")) return 24;
+  return architecture.starts_with("94") || architecture.starts_with("95") ? std::optional(48.0) : std::nullopt;
 }
 
 double nvlink_lane_rate(std::int64_t sm) {

@@ -85,7 +85,7 @@ TEST(Drawing, AScheduleShowsItsSharesAndBottleneck) {
   const fabric::Fabric fabric = fabric::make_hosts({.host_of = {0, 1, 2, 3}, .rails = {0.2, 0.08}});
   const std::string svg = draw_builtin("ring", Collective::all_gather, fabric);
   EXPECT_THAT(svg, HasSubstr("VT 1 (50%)"));
-  EXPECT_THAT(svg, HasSubstr("50% of the block from 0"));
+  EXPECT_THAT(svg, HasSubstr("50% of the block from 0, on rail 1"));
   EXPECT_THAT(svg, HasSubstr(" 0 left out"));
   EXPECT_THAT(svg, HasSubstr("rail 0, 40% used"));
   EXPECT_EQ(colour_of(svg, "host0 -> rail1"), colour_in_legend(svg, "bottleneck"));

@@ -1,6 +1,6 @@
 shunt_layer(offline
   SOURCES demand.cpp rating.cpp synth.cpp task_words.cpp topo.cpp verify.cpp
-          arrangement.cpp draw_fabric.cpp draw_schedule.cpp svg.cpp
+          arrange_in_levels.cpp arrangement.cpp draw_fabric.cpp draw_schedule.cpp svg.cpp topo_words.cpp
   USES terminal synth)
 
 set(command_lines main.cpp topo_arguments.cpp)

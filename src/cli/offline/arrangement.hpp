@@ -12,6 +12,8 @@
 
 namespace shunt::cli {
 
+inline constexpr std::size_t kMostGpusDrawn = 512;
+
 struct Arrangement {
   struct Place {
     Point centre;
@@ -29,9 +31,11 @@ struct Arrangement {
   double pitch = 0;  ///< Links along a row or column that are longer than this must bend around the nodes between.
 };
 
-/// GPUs stand in a row, host by host, with switches in levels above them, and below those that join only neighbours.
-/// GPUs with no switches form a grid or a circle. Of a large fabric only some hosts are placed, first those near the
-/// `notable` nodes.
+/// GPUs with no switches form a grid or a circle, and other fabrics levels. Of a fabric with more than kMostGpusDrawn
+/// only a part is placed, near the first `notable` nodes.
 Arrangement arrange(const fabric::Fabric& fabric, std::span<const std::uint32_t> notable);
+
+/// GPUs stand in a row, host by host, with switches in levels above them, and below those that join only neighbours.
+Arrangement arrange_in_levels(const fabric::Fabric& fabric, std::span<const std::uint32_t> notable);
 
 }  // namespace shunt::cli

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <tuple>
 
+#include "fabric/router.hpp"
 #include "offline/draw_fabric.hpp"
 #include "schedule/collective.hpp"
 #include "schedule/layout.hpp"
@@ -107,7 +108,14 @@ std::string describe_block(const schedule::Model& model, const schedule::Flow& f
          (by_destination ? fmt::format(" for {}", rank_at(model, flow.destination)) : "");
 }
 
-Svg draw_flow(const schedule::Model& model, const Pick& pick) {
+/// Empty unless the fabric has several rails and the flow keeps to one.
+std::string describe_rail(const schedule::Flow& flow, std::uint32_t rails) {
+  const std::uint32_t rail = flow.transfers.front().rail;
+  const auto is_on_it = [rail](const schedule::Transfer& transfer) { return transfer.rail == rail; };
+  return rails > 1 && std::ranges::all_of(flow.transfers, is_on_it) ? fmt::format(", on rail {}", rail) : "";
+}
+
+Svg draw_flow(const schedule::Model& model, const Pick& pick, std::uint32_t rails) {
   const schedule::Flow& flow = model.vts[pick.vt].flows[pick.flow];
   double all_shares = 0;
   for (const schedule::VirtualTopology& vt : model.vts) all_shares += vt.share;
@@ -115,12 +123,14 @@ Svg draw_flow(const schedule::Model& model, const Pick& pick) {
   svg.text({0, 10},
            fmt::format("VT {} ({:.3g}%), flow {}", pick.vt, 100 * model.vts[pick.vt].share / all_shares, pick.flow), 12,
            Svg::Align::left, true);
-  svg.text({0, 26}, fmt::format("{:.3g}% of {}", 100 * pick.share, describe_block(model, flow)), 11);
+  svg.text({0, 26},
+           fmt::format("{:.3g}% of {}{}", 100 * pick.share, describe_block(model, flow), describe_rail(flow, rails)),
+           11);
   plot_transfers(svg, model, flow);
   return svg;
 }
 
-Svg draw_flows(const schedule::Model& model) {
+Svg draw_flows(const schedule::Model& model, std::uint32_t rails) {
   const schedule::Symmetry symmetry(model.ranks, model.symmetry);
   const std::vector<Pick> picks = rank_flows(model, symmetry);
   const std::size_t shown = std::min(picks.size(), kMostPanels);
@@ -135,7 +145,7 @@ Svg draw_flows(const schedule::Model& model) {
   }
   for (std::size_t index = 0; index < shown; ++index) {
     const std::size_t row = index / kColumns;
-    svg.add(draw_flow(model, picks[index]), {index % kColumns * kPanel.x, 24 + row * kPanel.y});
+    svg.add(draw_flow(model, picks[index], rails), {index % kColumns * kPanel.x, 24 + row * kPanel.y});
   }
   return svg;
 }
@@ -174,7 +184,7 @@ std::string draw_schedule(const schedule::Model& model, const fabric::Fabric& fa
       {0, 6},
       fmt::format("{}: {}, ranks {}, VTs {}", model.name, name_of(model.collective), model.ranks, model.vts.size()), 15,
       Svg::Align::left, true);
-  svg.add(draw_flows(model), {0, 26});
+  svg.add(draw_flows(model, fabric::count_rails(fabric)), {0, 26});
   svg.add(draw_link_loads(model, fabric), {0, svg.extent().y + 30});
   return svg.document();
 }
