@@ -48,7 +48,9 @@ class ImportTest(HostTest):
         self.assert_holds(self.cables(*words), {"nic0 rail0": 12.5, "nic3 rail1": 25, "gpu2 gpu3": 80})
         cables = self.cables(*words, "--nvlink-rate", 300, "--nics", "^mlx5_0", "--cpu-rate", 30)
         self.assert_holds(cables, {"gpu0 gpu1": 200, "nic0 rail0": 25, "nic1 rail0": 25, "cpu0 cpu1": 30})
-        self.assert_holds(self.cables(*words, "--nvlink-rate", 0, "--nic-rate", 5), {"gpu0 gpu1": None, "nic1 rail1": 5})
+        self.assert_holds(
+            self.cables(*words, "--nvlink-rate", 0, "--nic-rate", 5), {"gpu0 gpu1": None, "nic1 rail1": 5}
+        )
 
     def test_one_error_names_all_that_is_missing(self):
         words = ["import", self.write("<system><cpu/><cpu/></system>"), "--boxes", 2]
@@ -202,7 +204,9 @@ class DiscoverTest(HostTest):
         self.assert_holds(cables, {"cpu0 gpu2": 8, "cpu1 gpu3": 8, "cpu1 gpu5": 8, "nic1 rail0": 25})
 
     def test_this_host(self):
-        rates = [word for option in ("--nvlink-rate", "--nic-rate", "--pcie-rate", "--cpu-rate") for word in (option, 1)]
+        rates = [
+            word for option in ("--nvlink-rate", "--nic-rate", "--pcie-rate", "--cpu-rate") for word in (option, 1)
+        ]
         self.assertIn("nic0 rail0", self.cables("discover", "--boxes", 2, *rates))
 
     def test_bad_input(self):
