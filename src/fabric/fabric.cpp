@@ -19,12 +19,12 @@ void check_text(std::string_view field, std::string_view text) {
   document::check_printable(field, text);
 }
 
+}  // namespace
+
 void check_rate(double rate) {
   if (rate == 0 || (rate >= kSlowestRate && rate <= kFastestRate)) return;
   refuse("a link's rate must be 0, or from {} to {} GB/s, not {}", kSlowestRate, kFastestRate, rate);
 }
-
-}  // namespace
 
 Fabric::Fabric(std::string name) : name_(std::move(name)) { check_text("name", name_); }
 

@@ -41,6 +41,9 @@ struct Link {
   friend bool operator==(const Link&, const Link&) = default;
 };
 
+/// Throws unless a link may have this rate.
+void check_rate(double rate);
+
 /// Always valid: the methods that change it throw an Error with the cause. Indices never change.
 class Fabric {
  public:

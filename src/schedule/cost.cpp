@@ -42,9 +42,13 @@ std::uint64_t Cost::most_rounds(std::uint64_t block_bytes) const {
 
 std::uint64_t Cost::nanoseconds(std::uint64_t block_bytes) const {
   constexpr double kAlmostOne = 0.999;
+  const std::uint64_t rounds = to_integer(rounds_per_byte * static_cast<double>(block_bytes) + kAlmostOne);
+  return nanoseconds(block_bytes, std::min(rounds, most_rounds(block_bytes)));
+}
+
+std::uint64_t Cost::nanoseconds(std::uint64_t block_bytes, std::uint64_t rounds) const {
   const Terms& terms = terms_for(block_bytes);
   const auto bytes = static_cast<double>(block_bytes);
-  const std::uint64_t rounds = std::min(to_integer(rounds_per_byte * bytes + kAlmostOne), most_rounds(block_bytes));
   const double round = rounds > 1 ? bytes / static_cast<double>(rounds) : bytes;
   const double by_chain = terms.chain_ns + terms.chain_ns_per_byte * round + terms.step_ns_per_byte * (bytes - round);
   const double fill = std::max(terms.chain_ns_per_byte - terms.link_ns_per_byte, 0.0) * round;

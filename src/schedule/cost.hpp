@@ -33,6 +33,8 @@ struct Cost {
 
   /// The prediction, which agrees with the simulator.
   [[nodiscard]] std::uint64_t nanoseconds(std::uint64_t block_bytes) const;
+  /// The same if the call is cut into `rounds`, at least 1.
+  [[nodiscard]] std::uint64_t nanoseconds(std::uint64_t block_bytes, std::uint64_t rounds) const;
   /// What the runtime chooses by: the prediction, and charges for reducing and for NICs that talk to many hosts.
   [[nodiscard]] std::uint64_t score(std::uint64_t block_bytes) const;
   /// With more rounds than this, those in flight would not cover the links' latency. At least 1.

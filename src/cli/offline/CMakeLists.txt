@@ -1,8 +1,8 @@
 shunt_layer(offline
-  SOURCES demand.cpp rating.cpp synth.cpp task_words.cpp topo.cpp verify.cpp
-  USES terminal synth)
+  SOURCES demand.cpp rating.cpp sim.cpp synth.cpp task_words.cpp topo.cpp verify.cpp
+  USES terminal sim synth)
 
-set(command_lines main.cpp topo_arguments.cpp)
+set(command_lines main.cpp sim_arguments.cpp topo_arguments.cpp)
 add_executable(shunt_offline_program ${command_lines})
 target_link_libraries(shunt_offline_program PRIVATE shunt_offline CLI11::CLI11)
 set_target_properties(shunt_offline_program PROPERTIES

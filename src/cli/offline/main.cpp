@@ -2,6 +2,7 @@
 // of the protobuf code, neither of which may share a process with libshunt.so.
 #include <set>
 
+#include "offline/sim_arguments.hpp"
 #include "offline/synth.hpp"
 #include "offline/topo_arguments.hpp"
 #include "offline/verify.hpp"
@@ -106,6 +107,7 @@ int run_command(std::vector<std::string> words) {
   SynthOptions synth_options;
   add_synth(app, synth_options);
   std::function<int()> action;
+  add_sim(*app.get_subcommand("sim"), action);
   add_topo(*app.get_subcommand("topo"), action);
   if (const std::optional<int> status = parse_words(app, std::move(words))) return *status;
   if (app.got_subcommand("synth")) return synthesise(synth_options);

@@ -1,0 +1,175 @@
+#include "offline/sim.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/clock.hpp"
+#include "fabric/format.hpp"
+#include "schedule/builtin.hpp"
+#include "schedule/format.hpp"
+#include "schedule/loads.hpp"
+#include "schedule/routing.hpp"
+#include "sim/simulator.hpp"
+#include "terminal/json.hpp"
+#include "terminal/output.hpp"
+
+namespace shunt::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// The largest of the certificates' tasks gets the size that was asked for, and the others keep their ratios to it.
+void set_sizes(std::vector<sim::Call>& calls, std::uint64_t bytes) {
+  double largest = 1;
+  for (const sim::Call& call : calls) largest = std::max(largest, schedule::task_of(call.schedule->model()).bytes);
+  for (sim::Call& call : calls) {
+    const schedule::Model& model = call.schedule->model();
+    const double ratio = model.certificate ? schedule::task_of(model).bytes / largest : 1;
+    call.bytes = std::llround(static_cast<double>(bytes) * ratio);
+  }
+}
+
+std::vector<sim::Call> make_calls(const SimOptions& options, const fabric::Fabric& fabric) {
+  std::vector<sim::Call> calls;
+  calls.reserve(options.schedules.size() + options.builtins.size());
+  for (const std::string& path : options.schedules) calls.push_back({schedule::load(path)});
+  for (const std::string& algorithm : options.builtins) {
+    schedule::Model model = schedule::make_builtin(algorithm, options.collective, schedule::placement_on(fabric));
+    calls.push_back({schedule::Verified::make(std::move(model), schedule::Verified::Depth::flows)});
+  }
+  set_sizes(calls, options.bytes);
+  for (std::size_t index = 1; index < calls.size() && options.in_turn; ++index) calls[index].after = index - 1;
+  return calls;
+}
+
+sim::Options make_options(const SimOptions& options, const fabric::Fabric& fabric) {
+  sim::Options result{.tolerance = options.tolerance};
+  for (const std::string& text : options.faults) {
+    std::ranges::copy(sim::parse_faults(text, fabric), std::back_inserter(result.faults));
+  }
+  result.progress = [last = Clock::now()](double done) mutable {
+    if (Clock::now() - last < 5s) return;
+    last = Clock::now();
+    print_error("simulating: {:.0f}% done", done * 100);
+  };
+  return result;
+}
+
+std::string time_text(double seconds) {
+  if (std::isinf(seconds)) return "never";
+  if (seconds >= 1) return fmt::format("{:.4g} s", seconds);
+  return seconds >= 1e-3 ? fmt::format("{:.4g} ms", seconds * 1e3) : fmt::format("{:.4g} us", seconds * 1e6);
+}
+
+double algbw(std::uint64_t bytes, double seconds) { return bytes == 0 ? 0 : static_cast<double>(bytes) / seconds / 1e9; }
+
+struct Outcome {
+  const SimOptions& options;
+  const fabric::Fabric& fabric;
+  const std::vector<sim::Call>& calls;
+  sim::Report report;
+
+  [[nodiscard]] std::uint64_t bytes() const {
+    return std::accumulate(calls.begin(), calls.end(), std::uint64_t{0},
+                           [](std::uint64_t sum, const sim::Call& call) { return sum + call.bytes; });
+  }
+
+  /// The cost model knows nothing of calls that share links.
+  [[nodiscard]] std::optional<double> predicted_seconds() const {
+    if (calls.size() > 1 && !options.in_turn) return std::nullopt;
+    return std::accumulate(report.calls.begin(), report.calls.end(), 0.0,
+                           [](double sum, const sim::CallReport& call) { return sum + call.predicted_seconds; });
+  }
+
+  [[nodiscard]] std::vector<std::uint32_t> busiest_links() const {
+    std::vector<std::uint32_t> links;
+    for (std::uint32_t link = 0; link < report.links.size(); ++link) {
+      if (report.links[link].bytes > 0) links.push_back(link);
+    }
+    std::ranges::stable_sort(links, std::greater{}, [&](std::uint32_t link) { return report.links[link].utilisation; });
+    links.resize(std::min<std::size_t>(links.size(), options.links));
+    return links;
+  }
+};
+
+Json to_json(const sim::Call& call, const sim::CallReport& report) {
+  const schedule::Model& model = call.schedule->model();
+  return Json::object({{"name", model.name},
+                       {"collective", name_of(model.collective)},
+                       {"ranks", model.ranks},
+                       {"bytes", call.bytes},
+                       {"start_seconds", report.start_seconds},
+                       {"seconds", report.seconds},
+                       {"algbw_gbytes_per_s", algbw(call.bytes, report.seconds)},
+                       {"predicted_seconds", report.predicted_seconds},
+                       {"rounds", report.rounds},
+                       {"executor_rounds", report.executor_rounds}});
+}
+
+Json to_json(const Outcome& outcome) {
+  const sim::Report& report = outcome.report;
+  std::vector<Json> schedules;
+  for (const sim::Call& call : outcome.calls) schedules.push_back(to_json(call, report.calls[schedules.size()]));
+  std::vector<Json> links;
+  for (const std::uint32_t index : outcome.busiest_links()) {
+    const fabric::Link& link = outcome.fabric.links()[index];
+    links.push_back(Json::object({{"src", outcome.fabric.nodes()[link.from].name},
+                                  {"dst", outcome.fabric.nodes()[link.to].name},
+                                  {"bytes", report.links[index].bytes},
+                                  {"utilisation", report.links[index].utilisation}}));
+  }
+  return Json::object({{"measured_on", "simulator"},
+                       {"bytes", outcome.bytes()},
+                       {"seconds", report.seconds},
+                       {"algbw_gbytes_per_s", algbw(outcome.bytes(), report.seconds)},
+                       {"predicted_seconds", outcome.predicted_seconds()},
+                       {"schedules", schedules},
+                       {"busiest_links", links}});
+}
+
+void print_call(const sim::Call& call, const sim::CallReport& report, bool is_undisturbed) {
+  const schedule::Model& model = call.schedule->model();
+  print_line("{}: {} of {} bytes on {} ranks, simulated", model.name, name_of(model.collective), call.bytes, model.ranks);
+  print_line("  time       {}", time_text(report.seconds));
+  print_line("  algbw      {:.4g} GB/s", algbw(call.bytes, report.seconds));
+  print_line("  predicted  {} by the cost model{}", time_text(report.predicted_seconds),
+             is_undisturbed ? "" : ", alone and with no fault");
+  if (report.rounds < report.executor_rounds) {
+    print_line("  rounds     {} in place of the executor's {}", report.rounds, report.executor_rounds);
+  }
+}
+
+void print(const Outcome& outcome) {
+  const sim::Report& report = outcome.report;
+  const bool is_undisturbed = outcome.options.faults.empty() && outcome.predicted_seconds();
+  for (std::size_t call = 0; call < outcome.calls.size(); ++call) {
+    print_call(outcome.calls[call], report.calls[call], is_undisturbed);
+  }
+  if (outcome.calls.size() > 1) {
+    print_line("all {}: {}, algbw {:.4g} GB/s", outcome.options.in_turn ? "in turn" : "together",
+               time_text(report.seconds), algbw(outcome.bytes(), report.seconds));
+  }
+  const std::vector<std::uint32_t> links = outcome.busiest_links();
+  if (!links.empty()) print_line("busiest links");
+  for (const std::uint32_t link : links) {
+    print_line("  {:5.1f}%  {}", report.links[link].utilisation * 100, outcome.fabric.describe_link(link));
+  }
+}
+
+}  // namespace
+
+int simulate(const SimOptions& options) {
+  const fabric::Fabric fabric = fabric::read_file(options.fabric);
+  const sim::Options conditions = make_options(options, fabric);
+  const std::vector<sim::Call> calls = make_calls(options, fabric);
+  const Outcome outcome{options, fabric, calls, sim::simulate(fabric, calls, conditions)};
+  if (options.json) {
+    print_line("{}", to_json(outcome).text());
+  } else {
+    print(outcome);
+  }
+  return 0;
+}
+
+}  // namespace shunt::cli

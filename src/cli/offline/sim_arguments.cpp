@@ -1,0 +1,54 @@
+#include "offline/sim_arguments.hpp"
+
+#include <memory>
+
+#include "offline/sim.hpp"
+#include "terminal/parsing.hpp"
+
+namespace shunt::cli {
+namespace {
+
+double parse_tolerance(std::string_view word) {
+  const double percent = parse_number(word.substr(0, word.size() - (word.ends_with('%') ? 1 : 0))).value_or(-1);
+  if (!(percent >= 0 && percent <= 100)) refuse("'{}' is not a percentage from 0% to 100%", word);
+  return percent / 100;
+}
+
+CLI::Option* add_repeated(CLI::App& command, const std::string& name, std::vector<std::string>& values,
+                          const std::string& help) {
+  return command.add_option(name, values, help)->take_all()->allow_extra_args(false);
+}
+
+}  // namespace
+
+void add_sim(CLI::App& command, std::function<int()>& action) {
+  const auto options = std::make_shared<SimOptions>();
+  command.add_option("FABRIC", options->fabric, "A fabric file")->required();
+  command.add_option("SCHEDULE", options->schedules, "Schedule files, each run as a communicator of its own")
+      ->take_all();
+  CLI::Option* builtin =
+      add_repeated(command, "--builtin", options->builtins, "Run an algorithm that `shunt info` lists; repeatable")
+          ->type_name("ALGORITHM");
+  add_parsed(command, "--collective", options->collective, parse_collective, "What the built-ins carry out")
+      ->default_str("all_reduce")
+      ->needs(builtin);
+  add_parsed(command, "--size", options->bytes, parse_size, "A rank's larger buffer, as in nccl-tests")
+      ->type_name("BYTES")
+      ->default_str("64M");
+  add_repeated(command, "--fault", options->faults,
+               "Change a rate, as in 0.2s:host1,rail0=10% (one way: host1->rail0); repeatable")
+      ->type_name("TIME:LINKS=RATE");
+  command.add_flag("--in-turn", options->in_turn, "Run the schedules one after the other, not together");
+  add_parsed(command, "--tolerance", options->tolerance, parse_tolerance,
+             "What a long call may lose by being simulated in fewer rounds")
+      ->type_name("PERCENT")
+      ->default_str("2%");
+  add_count(command, "--links", options->links, "How many of the busiest links to list", 0);
+  command.add_flag("--json", options->json, "Print one JSON document");
+  command.callback([options, &action] {
+    require(!options->schedules.empty() || !options->builtins.empty(), "sim needs a schedule file or --builtin");
+    action = [options] { return simulate(*options); };
+  });
+}
+
+}  // namespace shunt::cli

@@ -1,0 +1,123 @@
+#include "sim/network.hpp"
+
+#include <algorithm>
+
+namespace shunt::sim {
+namespace {
+
+/// A solve of no more connections than this for each start or stop earns no pause.
+constexpr double kFreeSolving = 8;
+
+/// Times that differ only by rounding are one instant, so that a symmetric step takes one solve.
+double end_of_instant(double time) { return time + time * 1e-12 + 1e-6; }
+
+}  // namespace
+
+Network::Network(const fabric::Fabric& fabric) : fabric_(fabric), sharing_(fabric) {}
+
+std::uint32_t Network::connect(std::span<const std::uint32_t> links) {
+  double latency_us = 0;
+  for (const std::uint32_t link : links) latency_us += fabric_.links()[link].latency_us;
+  connections_.push_back({.latency_ns = latency_us * 1000});
+  return sharing_.add_flow(links);
+}
+
+void Network::send(std::uint32_t connection, std::uint64_t bytes, const Notice& on_arrival) {
+  Connection& state = connections_[connection];
+  const bool was_idle = state.parcels.empty();
+  parcels_.push(state.parcels, {bytes, on_arrival});
+  if (!was_idle) return;
+  sharing_.start(connection);
+  ++changes_;
+  state.rate = 0;
+  begin_parcel(connection);
+}
+
+void Network::set_rate(std::uint32_t link, double gbytes_per_s) { sharing_.set_capacity(link, gbytes_per_s); }
+
+void Network::ration_solving(double connections) {
+  ration_ = connections;
+  rationed_since_ = next_solve_ = now_;
+}
+
+void Network::begin_parcel(std::uint32_t connection) {
+  Connection& state = connections_[connection];
+  state.left = static_cast<double>(parcels_[state.parcels.head].bytes);
+  state.since = now_;
+  schedule_end(connection);
+}
+
+void Network::schedule_end(std::uint32_t connection) {
+  const Connection& state = connections_[connection];
+  ends_.set(connection, state.rate > 0 ? now_ + state.left / state.rate : kNever);
+}
+
+void Network::end_parcel(std::uint32_t connection) {
+  Connection& state = connections_[connection];
+  const Parcel parcel = parcels_.pop(state.parcels);
+  state.sent += parcel.bytes;
+  remind(now_ + state.latency_ns, parcel.notice);
+  if (!state.parcels.empty()) return begin_parcel(connection);
+  ends_.set(connection, kNever);
+  sharing_.stop(connection);
+  ++changes_;
+}
+
+void Network::share_rates() {
+  const std::span<const std::uint32_t> solved = sharing_.solve();
+  for (const std::uint32_t connection : solved) {
+    Connection& state = connections_[connection];
+    if (state.rate == sharing_.rate(connection)) continue;
+    state.left = std::max(state.left - state.rate * (now_ - state.since), 0.0);
+    state.since = now_;
+    state.rate = sharing_.rate(connection);
+    schedule_end(connection);
+  }
+  const double excess = static_cast<double>(solved.size()) - kFreeSolving * static_cast<double>(changes_);
+  next_solve_ = now_ + std::max(excess, 0.0) / ration_ * (now_ - rationed_since_);
+  changes_ = 0;
+}
+
+std::optional<Notice> Network::advance(double limit) {
+  for (;;) {
+    const double instant = end_of_instant(now_);
+    const double next_notice = pending_.empty() ? kNever : pending_.top().time;
+    const double next_solve = sharing_.is_stale() ? next_solve_ : kNever;
+    if (next_notice <= instant) {
+      const Notice notice = pending_.top().notice;
+      now_ = std::max(now_, next_notice);
+      pending_.pop();
+      return notice;
+    }
+    if (ends_.first_time() <= instant) {
+      end_parcel(ends_.first());
+    } else if (next_solve <= instant) {
+      share_rates();
+    } else if (const double next = std::min({next_notice, next_solve, ends_.first_time()}); next < limit) {
+      now_ = next;
+    } else {
+      if (limit != kNever) now_ = std::max(now_, limit);
+      return std::nullopt;
+    }
+  }
+}
+
+std::optional<std::uint32_t> Network::obstacle(std::uint32_t connection) const {
+  if (connections_[connection].parcels.empty()) return std::nullopt;
+  for (const std::uint32_t link : sharing_.links_of(connection)) {
+    if (sharing_.capacity(link) == 0) return link;
+  }
+  return std::nullopt;
+}
+
+std::vector<double> Network::link_bytes() const {
+  std::vector<double> bytes(fabric_.links().size());
+  for (std::uint32_t connection = 0; connection < connections_.size(); ++connection) {
+    for (const std::uint32_t link : sharing_.links_of(connection)) {
+      bytes[link] += static_cast<double>(connections_[connection].sent);
+    }
+  }
+  return bytes;
+}
+
+}  // namespace shunt::sim

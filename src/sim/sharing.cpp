@@ -1,0 +1,118 @@
+#include "sim/sharing.hpp"
+
+#include <algorithm>
+
+namespace shunt::sim {
+namespace {
+
+/// Relative differences below this are rounding.
+constexpr double kRounding = 1e-9;
+
+}  // namespace
+
+Sharing::Sharing(const fabric::Fabric& fabric) {
+  for (const fabric::Link& link : fabric.links()) links_.push_back({.capacity = link.gbytes_per_s});
+}
+
+std::uint32_t Sharing::add_flow(std::span<const std::uint32_t> links) {
+  flows_.push_back({static_cast<std::uint32_t>(crossings_.size()), static_cast<std::uint32_t>(links.size())});
+  crossings_.insert(crossings_.end(), links.begin(), links.end());
+  places_.resize(crossings_.size());
+  return flows_.size() - 1;
+}
+
+void Sharing::note_if_tight(std::uint32_t link) {
+  Link& state = links_[link];
+  if (state.is_changed) return;
+  // A lone flow is compared directly, because sums of rates far apart lose the small ones.
+  const double demand = state.members.size() == 1 ? flows_[state.members.front().flow].narrowest : state.demand;
+  if (demand < state.capacity * (1 - kRounding)) return;
+  state.is_changed = true;
+  changed_.push_back(link);
+}
+
+void Sharing::start(std::uint32_t flow) {
+  Flow& state = flows_[flow];
+  state.narrowest = fabric::kFastestRate;
+  for (const std::uint32_t link : links_of(flow)) state.narrowest = std::min(state.narrowest, capacity(link));
+  for (std::uint32_t crossing = state.first_crossing; crossing < state.first_crossing + state.crossings; ++crossing) {
+    Link& link = links_[crossings_[crossing]];
+    places_[crossing] = link.members.size();
+    link.demand = (link.members.empty() ? 0 : std::max(link.demand, 0.0)) + state.narrowest;
+    link.members.push_back({flow, crossing});
+    note_if_tight(crossings_[crossing]);
+  }
+}
+
+void Sharing::stop(std::uint32_t flow) {
+  const Flow& state = flows_[flow];
+  for (std::uint32_t crossing = state.first_crossing; crossing < state.first_crossing + state.crossings; ++crossing) {
+    Link& link = links_[crossings_[crossing]];
+    if (link.members.size() > 1) note_if_tight(crossings_[crossing]);
+    places_[link.members.back().crossing] = places_[crossing];
+    link.members[places_[crossing]] = link.members.back();
+    link.members.pop_back();
+    link.demand -= state.narrowest;
+  }
+}
+
+void Sharing::set_capacity(std::uint32_t link, double rate) {
+  std::vector<std::uint32_t> flows;
+  while (!links_[link].members.empty()) {
+    flows.push_back(links_[link].members.back().flow);
+    stop(flows.back());
+  }
+  links_[link].capacity = rate;
+  for (const std::uint32_t flow : flows) start(flow);
+}
+
+void Sharing::spread_changes() {
+  solved_.clear();
+  // NOLINTNEXTLINE(modernize-loop-convert): the list grows.
+  for (std::size_t next = 0; next < changed_.size(); ++next) {
+    Link& link = links_[changed_[next]];
+    link.left = link.capacity;
+    link.open_flows = link.members.size();
+    if (link.open_flows > 0) shares_.emplace_back(link.left / link.open_flows, changed_[next]);
+    for (const Member& member : link.members) {
+      if (std::exchange(flows_[member.flow].is_open, true)) continue;
+      solved_.push_back(member.flow);
+      for (const std::uint32_t other : links_of(member.flow)) note_if_tight(other);
+    }
+  }
+}
+
+void Sharing::fill(std::uint32_t link, double share) {
+  for (const Member& member : links_[link].members) {
+    if (!std::exchange(flows_[member.flow].is_open, false)) continue;
+    flows_[member.flow].rate = share;
+    for (const std::uint32_t other : links_of(member.flow)) {
+      if (!links_[other].is_changed) continue;
+      links_[other].left -= share;
+      --links_[other].open_flows;
+    }
+  }
+}
+
+std::span<const std::uint32_t> Sharing::solve() {
+  spread_changes();
+  std::ranges::make_heap(shares_, std::greater{});
+  while (!shares_.empty()) {
+    std::ranges::pop_heap(shares_, std::greater{});
+    const auto [share, link] = shares_.back();
+    shares_.pop_back();
+    if (links_[link].open_flows == 0) continue;
+    const double current = links_[link].left / links_[link].open_flows;
+    if (current <= share * (1 + kRounding)) {
+      fill(link, share);
+    } else {
+      shares_.emplace_back(current, link);
+      std::ranges::push_heap(shares_, std::greater{});
+    }
+  }
+  for (const std::uint32_t link : changed_) links_[link].is_changed = false;
+  changed_.clear();
+  return solved_;
+}
+
+}  // namespace shunt::sim
