@@ -127,16 +127,22 @@ double CallRun::gather_parts(const Lane& lane) {
 }
 
 void CallRun::post(std::uint32_t channel, double start_up_ns) {
+  // Windows and weights count the executor's own rounds, so that coarser ones change no proportion.
+  const auto uncoarsened = [&report = plan_.report()](std::uint64_t bytes) {
+    return static_cast<std::uint64_t>(static_cast<double>(bytes) * static_cast<double>(report.rounds) / static_cast<double>(report.executor_rounds));
+  };
   std::uint64_t total = 0;
   for (const auto& [connection, bytes] : parts_) total += bytes;
-  const std::uint64_t slices = std::max<std::uint64_t>(wire::divide_up(total, plan_.pace().slice + wire::kSliceSlack), 1);
+  const std::uint64_t slices = uncoarsened(total) / (plan_.pace().slice + wire::kSliceSlack) + 1;
   Channel& state = channels_[channel];
   const std::uint32_t message =
       messages_.push(state.messages, {channel, static_cast<std::uint32_t>(parts_.size()), slices, start_up_ns});
   ++state.count;
   state.slices += slices;
   ++messages_sent_;
-  for (const auto& [connection, bytes] : parts_) network_.send(connection, bytes, {number_, message});
+  for (const auto& [connection, bytes] : parts_) {
+    network_.send(connection, bytes, uncoarsened(bytes) + sizeof(wire::SliceHeader), {number_, message});
+  }
 }
 
 bool CallRun::receive(std::uint32_t index) {

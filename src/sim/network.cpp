@@ -5,7 +5,7 @@
 namespace shunt::sim {
 namespace {
 
-/// A solve of no more connections than this for each start or stop earns no pause.
+/// A solve of no more connections than this for each change of a weight earns no pause.
 constexpr double kFreeSolving = 8;
 
 /// Times that differ only by rounding are one instant, so that a symmetric step takes one solve.
@@ -22,13 +22,13 @@ std::uint32_t Network::connect(std::span<const std::uint32_t> links) {
   return sharing_.add_flow(links);
 }
 
-void Network::send(std::uint32_t connection, std::uint64_t bytes, const Notice& on_arrival) {
+void Network::send(std::uint32_t connection, std::uint64_t bytes, std::uint64_t weight, const Notice& on_arrival) {
   Connection& state = connections_[connection];
   const bool was_idle = state.parcels.empty();
-  parcels_.push(state.parcels, {bytes, on_arrival});
-  if (!was_idle) return;
-  sharing_.start(connection);
+  parcels_.push(state.parcels, {bytes, weight, on_arrival});
+  sharing_.set_weight(connection, sharing_.weight(connection) + weight);
   ++changes_;
+  if (!was_idle) return;
   state.rate = 0;
   begin_parcel(connection);
 }
@@ -57,10 +57,10 @@ void Network::end_parcel(std::uint32_t connection) {
   const Parcel parcel = parcels_.pop(state.parcels);
   state.sent += parcel.bytes;
   remind(now_ + state.latency_ns, parcel.notice);
+  sharing_.set_weight(connection, sharing_.weight(connection) - parcel.weight);
+  ++changes_;
   if (!state.parcels.empty()) return begin_parcel(connection);
   ends_.set(connection, kNever);
-  sharing_.stop(connection);
-  ++changes_;
 }
 
 void Network::share_rates() {

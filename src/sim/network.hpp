@@ -23,14 +23,16 @@ struct Notice {
 /// The clock, and the connections that carry bytes over a fabric's links. Times are in nanoseconds.
 ///
 /// A connection sends its parcels one after the other, at its fair rate. Each arrives its route's latency after its
-/// last byte has left.
+/// last byte has left. A connection's weight is that of its parcels, because a link's queue serves each connection in
+/// proportion to the bytes that it has there.
 class Network {
  public:
   /// Keeps a reference to `fabric`.
   explicit Network(const fabric::Fabric& fabric);
 
   std::uint32_t connect(std::span<const std::uint32_t> links);
-  void send(std::uint32_t connection, std::uint64_t bytes, const Notice& on_arrival);
+  /// `weight` is positive.
+  void send(std::uint32_t connection, std::uint64_t bytes, std::uint64_t weight, const Notice& on_arrival);
   void remind(double time, const Notice& notice) { pending_.push({time, notice}); }
   void set_rate(std::uint32_t link, double gbytes_per_s);
 
@@ -52,6 +54,7 @@ class Network {
  private:
   struct Parcel {
     std::uint64_t bytes;
+    std::uint64_t weight;
     Notice notice;
   };
   struct Connection {
@@ -85,7 +88,7 @@ class Network {
   double ration_ = kNever;
   double rationed_since_ = 0;
   double next_solve_ = 0;
-  std::size_t changes_ = 0;  ///< Starts and stops since the last solve.
+  std::size_t changes_ = 0;  ///< Of weights, since the last solve.
 };
 
 }  // namespace shunt::sim

@@ -56,6 +56,16 @@ void Sharing::stop(std::uint32_t flow) {
   }
 }
 
+void Sharing::set_weight(std::uint32_t flow, std::uint64_t weight) {
+  const std::uint64_t before = std::exchange(flows_[flow].weight, weight);
+  if (weight == before) return;
+  if (before == 0) return start(flow);
+  if (weight == 0) return stop(flow);
+  for (const std::uint32_t link : links_of(flow)) {
+    if (links_[link].members.size() > 1) note_if_tight(link);
+  }
+}
+
 void Sharing::set_capacity(std::uint32_t link, double rate) {
   std::vector<std::uint32_t> flows;
   while (!links_[link].members.empty()) {
@@ -72,24 +82,26 @@ void Sharing::spread_changes() {
   for (std::size_t next = 0; next < changed_.size(); ++next) {
     Link& link = links_[changed_[next]];
     link.left = link.capacity;
-    link.open_flows = link.members.size();
-    if (link.open_flows > 0) shares_.emplace_back(link.left / link.open_flows, changed_[next]);
+    link.open_weight = 0;
     for (const Member& member : link.members) {
+      link.open_weight += flows_[member.flow].weight;
       if (std::exchange(flows_[member.flow].is_open, true)) continue;
       solved_.push_back(member.flow);
       for (const std::uint32_t other : links_of(member.flow)) note_if_tight(other);
     }
+    if (link.open_weight > 0) shares_.emplace_back(link.left / static_cast<double>(link.open_weight), changed_[next]);
   }
 }
 
 void Sharing::fill(std::uint32_t link, double share) {
   for (const Member& member : links_[link].members) {
-    if (!std::exchange(flows_[member.flow].is_open, false)) continue;
-    flows_[member.flow].rate = share;
+    Flow& flow = flows_[member.flow];
+    if (!std::exchange(flow.is_open, false)) continue;
+    flow.rate = share * static_cast<double>(flow.weight);
     for (const std::uint32_t other : links_of(member.flow)) {
       if (!links_[other].is_changed) continue;
-      links_[other].left -= share;
-      --links_[other].open_flows;
+      links_[other].left -= flow.rate;
+      links_[other].open_weight -= flow.weight;
     }
   }
 }
@@ -101,11 +113,11 @@ std::span<const std::uint32_t> Sharing::solve() {
     std::ranges::pop_heap(shares_, std::greater{});
     const auto [share, link] = shares_.back();
     shares_.pop_back();
-    if (links_[link].open_flows == 0) continue;
-    const double current = links_[link].left / links_[link].open_flows;
+    if (links_[link].open_weight == 0) continue;
+    const double current = links_[link].left / static_cast<double>(links_[link].open_weight);
     if (current <= share * (1 + kRounding)) {
       fill(link, share);
-    } else {
+    } else {  // Other links have held back some of its flows.
       shares_.emplace_back(current, link);
       std::ranges::push_heap(shares_, std::greater{});
     }

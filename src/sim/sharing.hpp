@@ -9,7 +9,8 @@
 
 namespace shunt::sim {
 
-/// Max-min fair rates for flows that start and stop, by progressive filling. Rates are in GB/s, or bytes a nanosecond.
+/// Weighted max-min fair rates for flows that start and stop, by progressive filling. Rates are in GB/s, which is bytes
+/// a nanosecond.
 ///
 /// No flow exceeds its narrowest link. A link whose flows cannot fill it even at those rates constrains nothing, so a
 /// change is followed only through the other links, the *tight* ones.
@@ -17,10 +18,10 @@ class Sharing {
  public:
   explicit Sharing(const fabric::Fabric& fabric);
 
-  /// Numbers a flow, which has not started. `links` is not empty.
+  /// Numbers a flow, which has weight 0. `links` is not empty.
   std::uint32_t add_flow(std::span<const std::uint32_t> links);
-  void start(std::uint32_t flow);
-  void stop(std::uint32_t flow);
+  /// A flow runs while its weight is positive.
+  void set_weight(std::uint32_t flow, std::uint64_t weight);
   void set_capacity(std::uint32_t link, double rate);
 
   [[nodiscard]] bool is_stale() const { return !changed_.empty(); }
@@ -28,6 +29,7 @@ class Sharing {
   std::span<const std::uint32_t> solve();
 
   [[nodiscard]] double rate(std::uint32_t flow) const { return flows_[flow].rate; }
+  [[nodiscard]] std::uint64_t weight(std::uint32_t flow) const { return flows_[flow].weight; }
   [[nodiscard]] double capacity(std::uint32_t link) const { return links_[link].capacity; }
   [[nodiscard]] std::span<const std::uint32_t> links_of(std::uint32_t flow) const {
     return std::span(crossings_).subspan(flows_[flow].first_crossing, flows_[flow].crossings);
@@ -37,6 +39,7 @@ class Sharing {
   struct Flow {
     std::uint32_t first_crossing;
     std::uint32_t crossings;
+    std::uint64_t weight = 0;
     double narrowest = 0;
     double rate = 0;
     bool is_open = false;  ///< Awaits its rate, during `solve`.
@@ -49,11 +52,13 @@ class Sharing {
     double capacity = 0;
     double demand = 0;  ///< The sum of the members' narrowest links.
     double left = 0;    ///< These two count during `solve`.
-    std::uint32_t open_flows = 0;
+    std::uint64_t open_weight = 0;
     bool is_changed = false;
     std::vector<Member> members;
   };
 
+  void start(std::uint32_t flow);
+  void stop(std::uint32_t flow);
   void note_if_tight(std::uint32_t link);
   void spread_changes();
   void fill(std::uint32_t link, double share);
@@ -64,7 +69,7 @@ class Sharing {
   std::vector<std::uint32_t> places_;     ///< For each crossing, its place among the link's members.
   std::vector<std::uint32_t> changed_;
   std::vector<std::uint32_t> solved_;
-  std::vector<std::pair<double, std::uint32_t>> shares_;  ///< A heap of links. A share may since have grown.
+  std::vector<std::pair<double, std::uint32_t>> shares_;  ///< A heap of links, by the rate for a unit of weight.
 };
 
 }  // namespace shunt::sim
