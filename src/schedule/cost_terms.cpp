@@ -41,6 +41,7 @@ struct Message {
   std::uint32_t from;
   std::uint32_t to;
   std::uint32_t pieces = 0;
+  bool passes_on = false;  ///< Holds something that the sender received in the step before.
   double latency_ns = 0;
   Times times;
 };
@@ -53,8 +54,9 @@ struct LinkLoad {
 
 /// One lane of one rank.
 struct LaneClock {
-  Times reached;
-  double sending_ns = 0;  ///< Spent in this step on starting messages.
+  Times reached;  ///< When it has received the last step's messages, and those of the step before that.
+  Times settled;
+  double sending_ns = 0;  ///< When it last started a message, counted from the start of this step.
   double receiving_ns = 0;
 };
 
@@ -104,6 +106,13 @@ class Estimator {
     return source_.host_at(from) != source_.host_at(to) ? 1 : 0;
   }
 
+  /// Returns whether the sender got the hop's flow in the step before.
+  bool note_arrival(const Hop& hop) {
+    const std::uint64_t flow = (std::uint64_t{hop.flow} * model_.ranks + hop.copy) * model_.ranks;
+    arrivals_.push_back(flow + hop.to);
+    return std::ranges::binary_search(earlier_arrivals_, flow + hop.from);
+  }
+
   /// Without a certificate all hops of a message share a route, so only its first is kept, with all of the weight.
   void form_messages() {
     messages_.clear();
@@ -116,6 +125,7 @@ class Estimator {
       const auto [entry, is_new] = indices.try_emplace(key, messages_.size());
       if (is_new) messages_.push_back({hop.lane, hop.from, hop.to});
       ++messages_[entry->second].pieces;
+      messages_[entry->second].passes_on |= note_arrival(hop);
       if (is_new || routing_.follows_certificate()) {
         legs_.push_back({entry->second, hop});
       } else {
@@ -167,8 +177,8 @@ class Estimator {
     for (Message& message : messages_) {
       const double start = start_up_ns(message.latency_ns, message.pieces);
       const double sent = clock_of(message.lane, message.from).sending_ns += start;
-      const double received = clock_of(message.lane, message.to).receiving_ns += start;
-      message.times.start_ns = message.latency_ns + std::max(sent, received);
+      double& received = clock_of(message.lane, message.to).receiving_ns;
+      message.times.start_ns = received = std::max(sent + message.latency_ns, received + start);
       message.times.chain_ns = message.latency_ns + start;
       terms_.message_ns = std::max(terms_.message_ns, message.times.chain_ns);
     }
@@ -188,13 +198,25 @@ class Estimator {
     for (const Hop& hop : hops_) {
       const int kind = is_remote(hop.from, hop.to);
       const Times times = slowest[kind].value_or(slowest[1 - kind].value_or(Times{}));
-      messages_.push_back({.lane = hop.lane, .from = hop.from, .to = hop.to, .times = times});
+      messages_.push_back({.lane = hop.lane, .from = hop.from, .to = hop.to, .passes_on = note_arrival(hop), .times = times});
     }
   }
 
+  /// A send waits for the step before only if it needs that step's data, but a lane's pacing makes it wait for all
+  /// earlier ones.
   void advance_clocks() {
-    for (Message& message : messages_) message.times = message.times + clock_of(message.lane, message.from).reached;
-    for (const Message& message : messages_) clock_of(message.lane, message.to).reached.raise_to(message.times);
+    for (Message& message : messages_) {
+      const LaneClock& sender = clock_of(message.lane, message.from);
+      message.times = message.times + (message.passes_on ? sender.reached : sender.settled);
+    }
+    for (LaneClock* clock : receivers_) clock->settled = clock->reached;
+    receivers_.clear();
+    for (const Message& message : messages_) {
+      receivers_.emplace_back(&clock_of(message.lane, message.to))->reached.raise_to(message.times);
+    }
+    std::ranges::sort(arrivals_);
+    earlier_arrivals_.swap(arrivals_);
+    arrivals_.clear();
   }
 
   void find_busiest_link() {
@@ -235,6 +257,11 @@ class Estimator {
   std::vector<Message> messages_;
   std::vector<Leg> legs_;
   std::vector<Crossing> crossings_;
+  std::vector<std::uint64_t> arrivals_;  ///< Keys of a flow, its copy and a position.
+
+  /// Of the step before.
+  std::vector<std::uint64_t> earlier_arrivals_;
+  std::vector<LaneClock*> receivers_;
 };
 
 }  // namespace

@@ -39,12 +39,13 @@ void Hops::list_transfers(std::optional<std::uint32_t> only_lane) {
   const double total = std::accumulate(shares.begin(), shares.end(), 0.0);
   const double running = only_lane ? static_cast<double>(shares[*only_lane]) : total;
   for (const std::uint64_t share : shares) lane_parts_.push_back(static_cast<double>(share) / running);
+  std::uint32_t flow_number = 0;
   for (std::uint32_t vt = 0; vt < model_.vts.size(); ++vt) {
     if (only_lane && vt % wire::kMaxLanes != *only_lane) continue;
-    for (std::uint32_t flow = 0; flow < model_.vts[vt].flows.size(); ++flow) {
+    for (std::uint32_t flow = 0; flow < model_.vts[vt].flows.size(); ++flow, ++flow_number) {
       const double blocks = static_cast<double>(layout_.weight(vt, flow)) * 0x1p-32 * (total / running);
       for (const Transfer& transfer : model_.vts[vt].flows[flow].transfers) {
-        if (transfer.from != transfer.to) written_.push_back({&transfer, vt, flow, blocks});
+        if (transfer.from != transfer.to) written_.push_back({&transfer, vt, flow, flow_number, blocks});
       }
     }
   }
@@ -112,14 +113,14 @@ void Hops::of_examined_hosts(std::size_t step, std::vector<Hop>& hops) const {
     const std::uint32_t lane = written.vt % wire::kMaxLanes;
     for (const std::uint32_t sender : examined_[symmetry_.orbit_of(transfer.from)]) {
       const std::uint32_t copy = symmetry_.copy_between(transfer.from, sender);
-      hops.push_back({&transfer, copy, lane, sender, symmetry_.shift(transfer.to, copy), weigh(written, copy)});
+      hops.push_back({&transfer, written.flow_number, copy, lane, sender, symmetry_.shift(transfer.to, copy), weigh(written, copy)});
     }
     if (examines_all_) continue;
     for (const std::uint32_t receiver : examined_[symmetry_.orbit_of(transfer.to)]) {
       const std::uint32_t copy = symmetry_.copy_between(transfer.to, receiver);
       const std::uint32_t sender = symmetry_.shift(transfer.from, copy);
       if (is_examined_[sender]) continue;
-      hops.push_back({&transfer, copy, lane, sender, receiver, weigh(written, copy), fabric::Router::Anchor::receiver});
+      hops.push_back({&transfer, written.flow_number, copy, lane, sender, receiver, weigh(written, copy), fabric::Router::Anchor::receiver});
     }
   }
 }
@@ -128,7 +129,7 @@ void Hops::of_first_copies(std::size_t step, std::vector<Hop>& hops) const {
   hops.clear();
   for (const Written& written : written_in(step)) {
     for (std::uint32_t copy = 0; copy < first_copies_; ++copy) {
-      hops.push_back({written.transfer, copy, written.vt % wire::kMaxLanes,
+      hops.push_back({written.transfer, written.flow_number, copy, written.vt % wire::kMaxLanes,
                       symmetry_.shift(written.transfer->from, copy), symmetry_.shift(written.transfer->to, copy)});
     }
   }

@@ -15,6 +15,7 @@ namespace shunt::schedule {
 /// One copy of a transfer.
 struct Hop {
   const Transfer* transfer;
+  std::uint32_t flow;  ///< Counted over all VTs.
   std::uint32_t copy;
   std::uint32_t lane;
   std::uint32_t from;  ///< Positions.
@@ -47,6 +48,7 @@ class Hops {
     const Transfer* transfer;
     std::uint32_t vt;
     std::uint32_t flow;
+    std::uint32_t flow_number;
     double blocks;
   };
 

@@ -6,6 +6,7 @@
 #include "base/fail.hpp"
 #include "base/text.hpp"
 #include "document/unicode.hpp"
+#include "fabric/rates.hpp"
 
 namespace shunt::sim {
 namespace {
@@ -24,10 +25,10 @@ double parse_time(std::string_view word) {
 }
 
 double parse_new_rate(std::string_view word, double healthy) {
-  const bool is_percentage = word.ends_with('%');
-  const std::optional<double> number = parse_number(word.substr(0, word.size() - (is_percentage ? 1 : 0)));
-  if (!number) refuse("'{}' is neither a percentage nor a rate in GB/s", document::excerpt(word));
-  return is_percentage ? healthy * *number / 100 : *number;
+  if (!word.ends_with('%')) return fabric::parse_rate(word);
+  const std::optional<double> percent = parse_number(word.substr(0, word.size() - 1));
+  if (!percent) refuse("'{}' is not a percentage", document::excerpt(word));
+  return healthy * *percent / 100;
 }
 
 std::vector<std::uint32_t> parse_links(std::string_view text, const fabric::Fabric& fabric) {
