@@ -1,9 +1,9 @@
 shunt_layer(offline
-  SOURCES demand.cpp rating.cpp synth.cpp task_words.cpp topo.cpp verify.cpp
-          arrange_in_levels.cpp arrangement.cpp draw_fabric.cpp draw_schedule.cpp svg.cpp topo_words.cpp
-  USES terminal synth)
+  SOURCES arrange_in_levels.cpp arrangement.cpp demand.cpp draw_fabric.cpp draw_schedule.cpp rating.cpp sim.cpp svg.cpp
+          synth.cpp task_words.cpp topo.cpp topo_words.cpp verify.cpp
+  USES terminal sim synth)
 
-set(command_lines main.cpp topo_arguments.cpp)
+set(command_lines main.cpp sim_arguments.cpp topo_arguments.cpp)
 add_executable(shunt_offline_program ${command_lines})
 target_link_libraries(shunt_offline_program PRIVATE shunt_offline shunt_discovery CLI11::CLI11)
 set_target_properties(shunt_offline_program PROPERTIES
