@@ -5,11 +5,14 @@ import json
 import subprocess
 from dataclasses import replace
 
-from lab import SHUNT, RunError, links, local, options
+from lab import SHUNT, RunError, links, local, options, predictions, synthesis
 from lab.network import testbed_refusal
 from lab.process import run_main
 from lab.report import Report
 from lab.scenario import Cluster, Fault, Scenario
+
+
+DEFAULT_NICS = ((0, 1, 100), (1, 1, 100), (2, 1, 100), (3, 1, 100), (1, 0, 50))
 
 
 def cluster_of(arguments: argparse.Namespace) -> Cluster:
@@ -68,11 +71,55 @@ def shm(arguments: argparse.Namespace) -> Report:
     return local.compare(local.AGAINST_MPI, sizes_of(arguments), arguments.repeats)
 
 
+def optima(arguments: argparse.Namespace) -> Report:
+    """Synthesised schedules against independent optima, on the reference fabrics and on random irregular ones."""
+    return synthesis.optima(arguments.irregular, arguments.seed)
+
+
+def synth(arguments: argparse.Namespace) -> Report:
+    """The time and memory that synthesis takes for boxes of A100s, healthy and degraded."""
+    if any(gpus % 8 for gpus in arguments.gpus):
+        raise RunError("--gpus must be multiples of 8")
+    return synthesis.speed(arguments.gpus, arguments.network, arguments.seed)
+
+
+def predicted(arguments: argparse.Namespace) -> Report:
+    """Built-in and synthesised schedules on uneven rails, against their predicted and simulated times."""
+    nics = tuple((int(host), int(rail), mbits) for host, rail, mbits in arguments.nic or DEFAULT_NICS)
+    if not all(0 <= host < arguments.hosts and 0 <= rail < arguments.rails and mbits > 0 for host, rail, mbits in nics):
+        raise RunError("--nic needs a host and a rail of the cluster, and a positive rate")
+    cluster = replace(cluster_of(arguments), ranks_per_host=arguments.ranks_per_host, other_nics=nics)
+    return predictions.compare(Scenario(cluster, arguments.size, arguments.calls, adapt="off"))
+
+
+def add_synthesis_options(optima_parser: argparse.ArgumentParser, synth_parser: argparse.ArgumentParser) -> None:
+    optima_parser.add_argument("--irregular", type=options.whole(1), default=40, help="random fabrics")
+    synth_parser.add_argument("--gpus", type=options.whole(16), nargs="+", default=[32, 256, 1024], help="sizes")
+    synth_parser.add_argument("--network", choices=("switch", "rails"), default="switch", help="between boxes")
+    for parser in (optima_parser, synth_parser):
+        parser.add_argument("--seed", type=options.whole(0), default=1, help="of the random choices")
+
+
+def add_predicted_options(parser: argparse.ArgumentParser) -> None:
+    add_cluster_options(parser)
+    parser.set_defaults(size="32M")
+    parser.add_argument("--ranks-per-host", type=options.whole(1, 16), default=2, help="ranks on each host")
+    parser.add_argument("--calls", type=options.whole(1), default=5, help="calls of each schedule")
+    parser.add_argument(
+        "--nic",
+        type=float,
+        nargs=3,
+        action="append",
+        metavar=("HOST", "RAIL", "MBITS"),
+        help=f"a NIC of another rate, in place of {DEFAULT_NICS}",
+    )
+
+
 def add_cluster_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--hosts", type=options.whole(2, 64), default=4, help="hosts, with one rank each")
+    parser.add_argument("--hosts", type=options.whole(2, 64), default=4, help="hosts")
     parser.add_argument("--rails", type=options.whole(1, 16), default=2, help="NICs of each host")
     parser.add_argument("--rate", type=options.positive, default=200, help="Mbit/s of each NIC")
-    parser.add_argument("--size", type=options.size, default="16M", help="bytes of each all-reduce")
+    parser.add_argument("--size", type=options.size, default="16M", help="bytes of each call")
 
 
 def add_healthy_options(parser: argparse.ArgumentParser) -> None:
@@ -104,7 +151,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     subparsers = parser.add_subparsers(required=True, metavar="MEASUREMENT")
     parsers = {}
-    for measure in (healthy, degraded, overhead, shm):
+    for measure in (healthy, degraded, overhead, shm, optima, synth, predicted):
         parsers[measure] = subparsers.add_parser(
             measure.__name__,
             help=measure.__doc__,
@@ -117,6 +164,8 @@ def parse_arguments() -> argparse.Namespace:
     add_degraded_options(parsers[degraded])
     add_local_options(parsers[overhead], smallest="1M", factor=4, repeats=31)
     add_local_options(parsers[shm], smallest="16K", factor=2, repeats=7)
+    add_synthesis_options(parsers[optima], parsers[synth])
+    add_predicted_options(parsers[predicted])
     return parser.parse_args()
 
 

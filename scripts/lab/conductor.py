@@ -28,7 +28,7 @@ def emit(line: str) -> None:
 
 def bench_command(scenario: Scenario) -> list[str]:
     length = f"--duration={scenario.seconds}" if scenario.seconds else f"--iters={scenario.calls}"
-    return [SHUNT, "bench", "--timeline", "--json", f"--minbytes={scenario.size}", length]
+    return [SHUNT, "bench", scenario.collective, "--timeline", "--json", f"--minbytes={scenario.size}", length]
 
 
 def start_mpi(scenario: Scenario, stack: ExitStack) -> list[subprocess.Popen[str]]:
@@ -38,15 +38,18 @@ def start_mpi(scenario: Scenario, stack: ExitStack) -> list[subprocess.Popen[str
 
 
 def start_shunt(scenario: Scenario, network: Network, stack: ExitStack) -> list[subprocess.Popen[str]]:
+    size = scenario.cluster.hosts * scenario.cluster.ranks_per_host
     job = {
-        "SHUNT_SIZE": str(scenario.cluster.hosts),
+        "SHUNT_SIZE": str(size),
         "SHUNT_TOKEN": secrets.token_hex(16),
         "SHUNT_ADAPT": scenario.adapt,
         "SHUNT_TIMEOUT": "60",
+        **scenario.settings,
     }
     ranks = []
-    for host in range(scenario.cluster.hosts):
-        settings = {**job, **network.settings(host), "SHUNT_RANK": str(host)}
+    for rank in range(size):
+        host = rank // scenario.cluster.ranks_per_host
+        settings = {**job, **network.settings(host), "SHUNT_RANK": str(rank)}
         command = network.command(host, [*bench_command(scenario), f"--memory={scenario.memory}"])
         ranks.append(stack.enter_context(child(command, settings, stdout=subprocess.PIPE)))
     return ranks
@@ -62,6 +65,8 @@ def inflict(fault: Fault, network: Network, mbits: float, start: float) -> None:
 
 def conduct(scenario: Scenario) -> None:
     network: Network = RelayNetwork(scenario.cluster) if scenario.cluster.relays else KernelNetwork()
+    for nic in scenario.cluster.other_nics:
+        network.set_rate(*nic)
     with ExitStack() as stack:
         ranks = start_mpi(scenario, stack) if scenario.mpi else start_shunt(scenario, network, stack)
         for number, line in enumerate(ranks[0].stdout or ()):

@@ -1,7 +1,7 @@
-"""What a trial does: float all-reduces, back to back, on a cluster in which one NIC may slow down."""
+"""What a trial does: float collectives, back to back, on a cluster in which one NIC may slow down."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Self
 
 
@@ -13,10 +13,15 @@ class Cluster:
     """The rate of each NIC, each way."""
     relays: bool = False
     """Limit loopback links in user space, rather than NICs in the kernel."""
+    ranks_per_host: int = 1
+    other_nics: tuple[tuple[int, int, float], ...] = ()
+    """The host, rail and Mbit/s of each NIC that has another rate from the start."""
 
     def __str__(self) -> str:
         links = "loopback links limited by relays" if self.relays else "NICs limited by the kernel"
-        return f"{self.hosts} hosts x {self.rails} rails x {self.mbits:g} Mbit/s, {links}"
+        ranks = f" of {self.ranks_per_host} ranks" if self.ranks_per_host > 1 else ""
+        others = "".join(f", host{host} rail{rail} at {mbits:g}" for host, rail, mbits in self.other_nics)
+        return f"{self.hosts} hosts{ranks} x {self.rails} rails x {self.mbits:g} Mbit/s{others}, {links}"
 
 
 @dataclass(frozen=True)
@@ -47,9 +52,11 @@ class Scenario:
     """Measure Open MPI's ring instead of Shunt."""
     memory: str = "host"
     """Where Shunt's buffers are. Open MPI's are always on the host."""
+    collective: str = "all_reduce"
+    settings: dict[str, str] = field(default_factory=dict)
 
     def bound(self, degraded: bool = False) -> float:
-        """The least time in which any algorithm can finish a call.
+        """The least time in which any algorithm can finish an all-reduce, where there are no `other_nics`.
 
         Each host sends and receives the buffer at least once, and together they send it 2(n - 1) times.
         """

@@ -18,7 +18,7 @@ from lab.scenario import Scenario
 
 @dataclass(frozen=True)
 class Call:
-    """One all-reduce, as rank 0 saw it."""
+    """One call, as rank 0 saw it."""
 
     start: float
     seconds: float

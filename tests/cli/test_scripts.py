@@ -42,6 +42,18 @@ class ScriptsTest(CommandTest):
             results = self.bench(f"{measurement} --smallest 1M --largest 1M --repeats 2")["results"]
             self.assertEqual([result["size"] for result in results], [1 << 20] * 2)
 
+    def test_bench_of_synthesis(self):
+        optima = self.bench("optima --irregular 5")
+        self.assertEqual([optima[kind]["optima"] for kind in ("reference", "irregular")], [90, 15])
+        self.assertGreater(optima["irregular"]["least"], 0.99)
+        self.assertLess(optima["irregular"]["greatest"], 1.0001)
+        self.assertEqual(len(self.bench("synth --gpus 16")["results"]), 8)
+
+    def test_bench_of_predictions(self):
+        self.require_testbed()
+        results = self.bench("predicted --size 1M --calls 1")["results"]
+        self.assertEqual(set(results[2]["seconds"]), {"predicted", "simulated", "measured"})
+
     def test_gpu_check_from_a_pack(self):
         if not (SCRIPTS.parent / "build" / "release" / "emulator").exists():
             self.skipTest("this build has no CUDA emulator")

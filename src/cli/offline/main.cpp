@@ -20,6 +20,7 @@ void add_verify(CLI::App& app, VerifyOptions& options) {
   command.add_flag("--json", options.json, "Print one JSON document");
   command.add_option("--fabric", options.fabric, "Give the bandwidth on this fabric, not on the certificate's")
       ->type_name("FILE");
+  command.add_option("--draw", options.drawing, "Draw the schedule's flows and link loads as SVG")->type_name("FILE");
   CLI::Option* builtin = command.add_option("--builtin", options.builtin, "Use an algorithm that `shunt info` lists");
   CLI::Option* ranks = add_count(command, "--ranks", options.shape.ranks, "Ranks in all", 1)->default_str("");
   builtin->type_name("ALGORITHM")->excludes(files)->needs(ranks);
@@ -36,6 +37,7 @@ void add_verify(CLI::App& app, VerifyOptions& options) {
   }
   command.callback([&options] {
     require(!options.paths.empty() || !options.builtin.empty(), "verify needs a schedule file or --builtin");
+    require(options.drawing.empty() || options.paths.size() <= 1, "--draw takes one schedule");
     require(options.output.empty() || options.paths.size() <= 1, "--output takes one schedule");
   });
 }

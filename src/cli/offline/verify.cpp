@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <optional>
 
+#include "document/file.hpp"
 #include "fabric/format.hpp"
+#include "offline/draw_schedule.hpp"
 #include "offline/rating.hpp"
 #include "offline/write_schedule.hpp"
 #include "schedule/builtin.hpp"
 #include "schedule/format.hpp"
+#include "schedule/routing.hpp"
 #include "terminal/output.hpp"
 
 namespace shunt::cli {
@@ -68,6 +71,13 @@ std::optional<Rating> rate_together(const std::vector<Verdict>& verdicts, const 
   return rate(models, *fabric_for(*models.front(), given));
 }
 
+void draw(const schedule::Model& model, const VerifyOptions& options, const std::optional<fabric::Fabric>& given) {
+  const fabric::Fabric* known = fabric_for(model, given);
+  if (known == nullptr && options.builtin.empty()) refuse("--draw needs --fabric for a schedule that has no certificate");
+  const fabric::Fabric fabric = known != nullptr ? *known : schedule::nominal_fabric(schedule::place(options.shape));
+  document::write_file(options.drawing, draw_schedule(model, fabric));
+}
+
 std::string hash_text(const schedule::Verified& schedule) { return fmt::format("{:016x}", schedule.hash()); }
 
 Json to_json(const Verdict& verdict) {
@@ -111,6 +121,7 @@ int verify(const VerifyOptions& options) {
       continue;
     }
     if (!options.output.empty()) write_schedule(verdict.schedule->model(), options.output);
+    if (!options.drawing.empty()) draw(verdict.schedule->model(), options, given);
     if (!options.json) print_correct(verdict, together.has_value());
   }
   const bool correct =

@@ -14,6 +14,7 @@ struct VerifyOptions {
   Shape shape;
   std::string output;  ///< Where to write the one schedule.
   std::string fabric;  ///< To rate the schedules on, in place of their certificates'.
+  std::string drawing;  ///< Where to draw it.
   bool json = false;
 };
 
