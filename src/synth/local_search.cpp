@@ -123,7 +123,7 @@ void LocalSearch::resume(std::vector<Column> columns) {
       }
     });
   }
-  most_height_ = tallest() + 1;
+  most_height_ = height_of(columns_) + 1;
   for (Column& column : columns_) mend(column);
   finish_start();
 }
@@ -140,14 +140,8 @@ void LocalSearch::mend(Column& column) {
   });
 }
 
-std::uint32_t LocalSearch::tallest() const {
-  std::uint32_t height = 0;
-  for (const Column& column : columns_) height = std::max(height, height_of(column));
-  return height;
-}
-
 void LocalSearch::finish_start() {
-  most_height_ = tallest();
+  most_height_ = height_of(columns_);
   congestion_.set_curve(kSettlingCurve);
   keep_if_best();
 }

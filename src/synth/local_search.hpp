@@ -48,7 +48,6 @@ class LocalSearch {
   [[nodiscard]] std::vector<Column> plan_columns(std::uint32_t most_trees) const;
   void place_path(Column& column);
   void mend(Column& column);
-  [[nodiscard]] std::uint32_t tallest() const;
   void finish_start();
   void move_edges();
   void move_weights();

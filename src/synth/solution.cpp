@@ -70,13 +70,15 @@ void TreeShape::measure(const Tree& tree, std::uint32_t root) {
   }
 }
 
-std::uint32_t height_of(const Column& column) {
+std::uint32_t height_of(std::span<const Column> columns) {
   std::uint32_t height = 0;
   TreeShape shape;
-  for (const Tree* tree : {&column.gathering, &column.spreading}) {
-    if (tree->empty()) continue;
-    shape.measure(*tree, column.root);
-    height = std::max(height, shape.height(column.root));
+  for (const Column& column : columns) {
+    for (const Tree* tree : {&column.gathering, &column.spreading}) {
+      if (tree->empty()) continue;
+      shape.measure(*tree, column.root);
+      height = std::max(height, shape.height(column.root));
+    }
   }
   return height;
 }

@@ -98,8 +98,8 @@ class TreeShape {
   std::vector<std::uint32_t> order_;  ///< Children before parents, without the root.
 };
 
-/// The height of a column's taller tree; 0 for a path.
-std::uint32_t height_of(const Column& column);
+/// Of the tallest tree; 0 if there are only paths.
+std::uint32_t height_of(std::span<const Column> columns);
 
 /// Sorts columns by commodity, joins equal ones, drops those of no weight and scales the rest to sum to 1.
 void tidy(std::vector<Column>& columns);

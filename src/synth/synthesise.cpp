@@ -23,6 +23,11 @@ constexpr std::size_t kMostExactRows = 640;
 constexpr std::size_t kMostExactCommodities = 5000;
 /// Up to this many rows and commodities, the best weights cost a few milliseconds, and so are always found.
 constexpr std::size_t kAlwaysWeighed = 200;
+/// Up to this many, a second search is made, for lower trees that are as good. They fill their pipeline sooner.
+constexpr std::size_t kAlwaysLowered = 100;
+constexpr int kSplitsAtOneHeight = 4;
+/// Among solutions that are near enough to the bound, a level of height counts as this part of the time.
+constexpr double kCostOfLevel = 0.003;
 /// Where latency adds less than this, lower trees are not worth seeking.
 constexpr double kLatencyMatters = 1.02;
 /// Times this near are equal, and the fewer columns win.
@@ -48,6 +53,7 @@ class Synthesis {
 
   Result run() {
     seek_bandwidth();
+    if (start_.empty() && size() <= kAlwaysLowered) seek_bandwidth_lower();
     if (options_.heeds_latency && start_.empty()) {
       seek_low_trees(trees_);
       if (trees_ > 1 && has_task_of_one_block()) seek_low_trees(1);
@@ -69,13 +75,27 @@ class Synthesis {
     climb(search);
     if (!is_near_bound(search.best()) && !effort_.is_spent()) bound_.try_prices(problem_, search.prices());
 
-    const std::size_t rows = reduction_.rates.size();
-    const std::size_t commodities = reduction_.commodities.size();
-    const bool can_solve = rows <= kMostExactRows && commodities <= kMostExactCommodities;
-    if (is_near_bound(search.best()) ? rows + commodities > kAlwaysWeighed : !can_solve) return;
-    const std::optional<Solution> exact =
-        solve_exactly(problem_, reduction_, routes_, bound_, search.best().columns, effort_);
-    if (exact) consider(*exact);
+    finish_exactly(search.best());
+  }
+
+  void finish_exactly(const Solution& seed) {
+    const bool can_solve =
+        reduction_.rates.size() <= kMostExactRows && reduction_.commodities.size() <= kMostExactCommodities;
+    if (is_near_bound(seed) ? size() > kAlwaysWeighed : !can_solve) return;
+    if (const auto exact = solve_exactly(problem_, reduction_, routes_, bound_, seed.columns, effort_))
+      consider(*exact);
+  }
+
+  void seek_bandwidth_lower() {
+    LocalSearch search(problem_, reduction_, routes_, bound_, effort_);
+    search.grow(LocalSearch::Habit::shallow, trees_);
+    const std::uint32_t to_beat = height_of(chosen_);
+    for (std::uint32_t height = height_of(search.best().columns); height < to_beat; ++height, search.deepen()) {
+      for (int splits = 0; splits < kSplitsAtOneHeight && !search.settle(); ++splits) search.split();
+      if (!is_near_bound(search.best())) continue;
+      consider(search.best());
+      return finish_exactly(search.best());
+    }
   }
 
   /// Depth is granted before columns, since it is the cheaper at run time.
@@ -111,14 +131,22 @@ class Synthesis {
   double consider(const Solution& solution) {
     std::vector<Column> columns = solution.columns;
     tidy(columns);
-    const double nanoseconds =
-        options_.heeds_latency ? predict_nanoseconds(emit_schedules(columns), problem_.fabric) : solution.nanoseconds;
+    const double nanoseconds = options_.heeds_latency ? predict_nanoseconds(emit_schedules(columns), problem_.fabric)
+                                                      : time_for_large(solution);
     if (nanoseconds < chosen_nanoseconds_ * (columns.size() < chosen_.size() ? 1 + kRounding : 1 - kRounding)) {
       chosen_ = std::move(columns);
       chosen_nanoseconds_ = nanoseconds;
     }
     return nanoseconds;
   }
+
+  /// For comparisons only. It puts every solution that is near the bound before every one that is not.
+  [[nodiscard]] double time_for_large(const Solution& solution) const {
+    const double charge = is_near_bound(solution) ? std::min(kCostOfLevel * height_of(solution.columns), 1.0) : 1;
+    return solution.nanoseconds * (1 + charge);
+  }
+
+  [[nodiscard]] std::size_t size() const { return reduction_.rates.size() + reduction_.commodities.size(); }
 
   [[nodiscard]] std::vector<schedule::Model> emit_schedules(const std::vector<Column>& columns) const {
     return emit(problem_, rotations_, reduction_, routes_, columns, bound_);

@@ -5,6 +5,7 @@ import os
 import signal
 from pathlib import Path
 
+from jobs import JobTest
 from support import SHUNT, CommandTest, free_port
 
 SMALL = ["-b", "1K", "-e", "64K", "-f", "64", "-n", "2"]
@@ -43,3 +44,23 @@ class DeviceTest(CommandTest):
         ranks.pop(1).send_signal(signal.SIGKILL)
         for rank in ranks:
             self.assertIn("rank 1 on host0", self.finish(rank, 1)[1])
+
+
+class DeviceJobTest(JobTest):
+    memory = "device"
+    largest = "64K"
+
+    def test_synthesised_schedules_give_right_results(self):
+        self.check_synthesised_schedules()
+
+    def test_the_devices_name_selects_a_machine(self):
+        machine = self.folder() / "ring_4"
+        machine.mkdir()
+        fabric = machine / "fabric.json"
+        self.shunt("topo", "torus", 4, "--gpus-per-host", 2, "--rate", 0.01, "-o", fabric)
+        self.shunt("topo", "degrade", fabric, "gpu0", "gpu1", "--to", "1%", "-o", fabric)
+        self.shunt("synth", fabric, "-c", "all_gather", "--name", "around", "-o", machine / "all_gather.pb")
+        for device, runs in (("A100", False), ("Emulated", True)):
+            (machine / "devices").write_text(f"{device}\n")
+            name, _ = self.chosen(4, "all_gather", "64K", SHUNT_MACHINES=str(machine.parent))
+            self.assertEqual(name == "around", runs, device)

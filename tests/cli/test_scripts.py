@@ -42,6 +42,14 @@ class ScriptsTest(CommandTest):
             results = self.bench(f"{measurement} --smallest 1M --largest 1M --repeats 2")["results"]
             self.assertEqual([result["size"] for result in results], [1 << 20] * 2)
 
+    def test_the_shipped_machines_can_be_remade(self):
+        folder, shipped = self.folder(), SCRIPTS.parent / "schedules"
+        self.finish(self.start([shipped / "remake", folder]))
+        made = sorted(path.relative_to(folder) for path in folder.glob("*/*"))
+        self.assertEqual(made, sorted(path.relative_to(shipped) for path in shipped.glob("*/*")))
+        for path in folder.glob("*/fabric.json"):
+            self.assertEqual(path.read_text(), (shipped / path.relative_to(folder)).read_text())
+
     def test_bench_of_synthesis(self):
         optima = self.bench("optima --irregular 5")
         self.assertEqual([optima[kind]["optima"] for kind in ("reference", "irregular")], [90, 15])

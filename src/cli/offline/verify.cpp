@@ -73,7 +73,8 @@ std::optional<Rating> rate_together(const std::vector<Verdict>& verdicts, const 
 
 void draw(const schedule::Model& model, const VerifyOptions& options, const std::optional<fabric::Fabric>& given) {
   const fabric::Fabric* known = fabric_for(model, given);
-  if (known == nullptr && options.builtin.empty()) refuse("--draw needs --fabric for a schedule that has no certificate");
+  if (known == nullptr && options.builtin.empty())
+    refuse("--draw needs --fabric for a schedule that has no certificate");
   const fabric::Fabric fabric = known != nullptr ? *known : schedule::nominal_fabric(schedule::place(options.shape));
   document::write_file(options.drawing, draw_schedule(model, fabric));
 }

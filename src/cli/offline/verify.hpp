@@ -12,8 +12,8 @@ struct VerifyOptions {
   std::string builtin;  ///< An algorithm to make a schedule with, in place of reading files.
   Collective collective = Collective::all_reduce;
   Shape shape;
-  std::string output;  ///< Where to write the one schedule.
-  std::string fabric;  ///< To rate the schedules on, in place of their certificates'.
+  std::string output;   ///< Where to write the one schedule.
+  std::string fabric;   ///< To rate the schedules on, in place of their certificates'.
   std::string drawing;  ///< Where to draw it.
   bool json = false;
 };

@@ -110,6 +110,10 @@ struct dim3 {
   unsigned x, y, z;
 };
 
+struct cudaDeviceProp {
+  char name[256];
+};
+
 struct cudaIpcMemHandle_t {
   char reserved[64];
 };
@@ -142,6 +146,7 @@ cudaError_t cudaGetLastError();
 cudaError_t cudaGetDeviceCount(int*);
 cudaError_t cudaGetDevice(int*);
 cudaError_t cudaSetDevice(int);
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp*, int);
 cudaError_t cudaDeviceGetAttribute(int*, cudaDeviceAttr, int);
 cudaError_t cudaDeviceSynchronize();
 cudaError_t cudaDeviceReset();

@@ -139,12 +139,12 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int dev
   });
 }
 
-#ifndef CUDA_EMULATOR_HEADER
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   return call([&] {
     check_device(device);
     out(properties) = {};
     std::snprintf(properties->name, sizeof properties->name, "Emulated GPU");
+#ifndef CUDA_EMULATOR_HEADER
     properties->uuid.bytes[0] = static_cast<char>(device + 1);
     properties->totalGlobalMem = kDeviceBytes;
     properties->sharedMemPerBlock = kMaxSharedBytes;
@@ -154,9 +154,9 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
     properties->major = attribute_of(cudaDevAttrComputeCapabilityMajor, device);
     properties->pciBusID = attribute_of(cudaDevAttrPciBusId, device);
     properties->canMapHostMemory = properties->unifiedAddressing = properties->concurrentKernels = 1;
+#endif
   });
 }
-#endif
 
 cudaError_t cudaDeviceSynchronize() {
   return call([] {
