@@ -58,6 +58,7 @@ struct LaneClock {
   Times settled;
   double sending_ns = 0;  ///< When it last started a message, counted from the start of this step.
   double receiving_ns = 0;
+  bool has_sent = false;
 };
 
 class Estimator {
@@ -86,6 +87,8 @@ class Estimator {
     terms_.start_ns = longest.start_ns;
     terms_.chain_ns = longest.chain_ns;
     terms_.chain_ns_per_byte = longest.ns_per_byte;
+    // A lane sends in order, so a later step waits out the whole lag behind an earlier one.
+    if (sends_in_two_steps_) terms_.fill_rounds = routing_.pace().lag;
     find_busiest_link();
     terms_.caution_ns_per_byte += reducing_ns_per_byte();
     return terms_;
@@ -180,10 +183,12 @@ class Estimator {
       double& received = clock_of(message.lane, message.to).receiving_ns;
       message.times.start_ns = received = std::max(sent + message.latency_ns, received + start);
       message.times.chain_ns = message.latency_ns + start;
+      sends_in_two_steps_ = sends_in_two_steps_ || clock_of(message.lane, message.from).has_sent;
       terms_.message_ns = std::max(terms_.message_ns, message.times.chain_ns);
     }
     for (const Message& message : messages_) {
       clock_of(message.lane, message.from).sending_ns = clock_of(message.lane, message.to).receiving_ns = 0;
+      clock_of(message.lane, message.from).has_sent = true;
     }
   }
 
@@ -250,6 +255,7 @@ class Estimator {
   std::vector<LinkLoad> loads_;
   std::vector<LaneClock> clocks_;
   std::vector<double> reduced_;  ///< The blocks that each GPU reduces.
+  bool sends_in_two_steps_ = false;
   Cost::Terms terms_;
 
   /// Of the step in hand.

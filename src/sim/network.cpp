@@ -5,8 +5,9 @@
 namespace shunt::sim {
 namespace {
 
-/// A solve of no more connections than this for each change of a weight earns no pause.
-constexpr double kFreeSolving = 8;
+/// After a solve of more connections than the first, one change is gathered for each few of the excess.
+constexpr std::size_t kExactConnections = 64;
+constexpr std::size_t kConnectionsPerChange = 3;
 
 /// Times that differ only by rounding are one instant, so that a symmetric step takes one solve.
 double end_of_instant(double time) { return time + time * 1e-12 + 1e-6; }
@@ -29,20 +30,19 @@ void Network::send(std::uint32_t connection, std::uint64_t bytes, std::uint64_t 
   sharing_.set_weight(connection, sharing_.weight(connection) + weight);
   ++changes_;
   if (!was_idle) return;
-  state.rate = 0;
+  state.rate = sharing_.least_rate(connection);
   begin_parcel(connection);
 }
 
-void Network::set_rate(std::uint32_t link, double gbytes_per_s) { sharing_.set_capacity(link, gbytes_per_s); }
-
-void Network::ration_solving(double connections) {
-  ration_ = connections;
-  rationed_since_ = next_solve_ = now_;
+void Network::set_rate(std::uint32_t link, double gbytes_per_s) {
+  sharing_.set_capacity(link, gbytes_per_s);
+  changes_to_gather_ = 0;
 }
 
 void Network::begin_parcel(std::uint32_t connection) {
   Connection& state = connections_[connection];
   state.left = static_cast<double>(parcels_[state.parcels.head].bytes);
+  state.size = state.left + 1;
   state.since = now_;
   schedule_end(connection);
 }
@@ -65,16 +65,20 @@ void Network::end_parcel(std::uint32_t connection) {
 
 void Network::share_rates() {
   const std::span<const std::uint32_t> solved = sharing_.solve();
+  double ends_per_ns = 0;
   for (const std::uint32_t connection : solved) {
     Connection& state = connections_[connection];
+    ends_per_ns += sharing_.rate(connection) / state.size;
     if (state.rate == sharing_.rate(connection)) continue;
     state.left = std::max(state.left - state.rate * (now_ - state.since), 0.0);
     state.since = now_;
     state.rate = sharing_.rate(connection);
     schedule_end(connection);
   }
-  const double excess = static_cast<double>(solved.size()) - kFreeSolving * static_cast<double>(changes_);
-  next_solve_ = now_ + std::max(excess, 0.0) / ration_ * (now_ - rationed_since_);
+  const bool is_cheap = solved.size() <= kExactConnections || ends_per_ns == 0;
+  changes_to_gather_ = is_cheap ? 0 : (solved.size() - kExactConnections) / kConnectionsPerChange;
+  // Each parcel makes two changes.
+  next_solve_ = is_cheap ? now_ : now_ + static_cast<double>(changes_to_gather_) / (2 * ends_per_ns);
   changes_ = 0;
 }
 
@@ -82,7 +86,7 @@ std::optional<Notice> Network::advance(double limit) {
   for (;;) {
     const double instant = end_of_instant(now_);
     const double next_notice = pending_.empty() ? kNever : pending_.top().time;
-    const double next_solve = sharing_.is_stale() ? next_solve_ : kNever;
+    const double next_solve = !sharing_.is_stale() ? kNever : changes_ >= changes_to_gather_ ? now_ : next_solve_;
     if (next_notice <= instant) {
       const Notice notice = pending_.top().notice;
       now_ = std::max(now_, next_notice);

@@ -25,6 +25,9 @@ struct Notice {
 /// A connection sends its parcels one after the other, at its fair rate. Each arrives its route's latency after its
 /// last byte has left. A connection's weight is that of its parcels, because a link's queue serves each connection in
 /// proportion to the bytes that it has there.
+///
+/// Where one change moves the rates of very many connections, changes are gathered for a part of one parcel's time.
+/// Meanwhile the others keep their rates, and a connection that starts gets an estimate.
 class Network {
  public:
   /// Keeps a reference to `fabric`.
@@ -39,12 +42,7 @@ class Network {
   /// The next notice, if it falls before `limit`. Otherwise the clock stops there, or where it is if `limit` is kNever.
   std::optional<Notice> advance(double limit);
 
-  /// Where every change of rates touches many connections, changes are gathered for a while. From now on, sharing out
-  /// a rate to `connections` of them earns a pause as long as the time since this call.
-  void ration_solving(double connections);
-
   [[nodiscard]] double now() const { return now_; }
-  [[nodiscard]] std::uint32_t connections() const { return connections_.size(); }
   [[nodiscard]] double latency_ns(std::uint32_t connection) const { return connections_[connection].latency_ns; }
   /// A dead link on which the connection's next parcel waits.
   [[nodiscard]] std::optional<std::uint32_t> obstacle(std::uint32_t connection) const;
@@ -60,6 +58,7 @@ class Network {
   struct Connection {
     double latency_ns = 0;
     double rate = 0;
+    double size = 1;  ///< Of the first parcel, plus 1.
     double left = 0;  ///< The bytes of the first parcel that were unsent at the time `since`.
     double since = 0;
     std::uint64_t sent = 0;
@@ -85,10 +84,10 @@ class Network {
   std::priority_queue<Pending> pending_;
   double now_ = 0;
 
-  double ration_ = kNever;
-  double rationed_since_ = 0;
-  double next_solve_ = 0;
   std::size_t changes_ = 0;  ///< Of weights, since the last solve.
+  /// The next solve waits for this time or for this many changes.
+  double next_solve_ = 0;
+  std::size_t changes_to_gather_ = 0;
 };
 
 }  // namespace shunt::sim

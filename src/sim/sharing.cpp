@@ -59,11 +59,20 @@ void Sharing::stop(std::uint32_t flow) {
 void Sharing::set_weight(std::uint32_t flow, std::uint64_t weight) {
   const std::uint64_t before = std::exchange(flows_[flow].weight, weight);
   if (weight == before) return;
+  for (const std::uint32_t link : links_of(flow)) links_[link].weight += weight - before;
   if (before == 0) return start(flow);
   if (weight == 0) return stop(flow);
   for (const std::uint32_t link : links_of(flow)) {
     if (links_[link].members.size() > 1) note_if_tight(link);
   }
+}
+
+double Sharing::least_rate(std::uint32_t flow) const {
+  double rate = flows_[flow].narrowest;
+  for (const std::uint32_t link : links_of(flow)) {
+    rate = std::min(rate, capacity(link) / static_cast<double>(links_[link].weight) * static_cast<double>(weight(flow)));
+  }
+  return rate;
 }
 
 void Sharing::set_capacity(std::uint32_t link, double rate) {
@@ -82,9 +91,8 @@ void Sharing::spread_changes() {
   for (std::size_t next = 0; next < changed_.size(); ++next) {
     Link& link = links_[changed_[next]];
     link.left = link.capacity;
-    link.open_weight = 0;
+    link.open_weight = link.weight;
     for (const Member& member : link.members) {
-      link.open_weight += flows_[member.flow].weight;
       if (std::exchange(flows_[member.flow].is_open, true)) continue;
       solved_.push_back(member.flow);
       for (const std::uint32_t other : links_of(member.flow)) note_if_tight(other);

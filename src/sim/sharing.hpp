@@ -29,6 +29,8 @@ class Sharing {
   std::span<const std::uint32_t> solve();
 
   [[nodiscard]] double rate(std::uint32_t flow) const { return flows_[flow].rate; }
+  /// What a running flow would get if all others took their full share of each of its links. It needs no solve.
+  [[nodiscard]] double least_rate(std::uint32_t flow) const;
   [[nodiscard]] std::uint64_t weight(std::uint32_t flow) const { return flows_[flow].weight; }
   [[nodiscard]] double capacity(std::uint32_t link) const { return links_[link].capacity; }
   [[nodiscard]] std::span<const std::uint32_t> links_of(std::uint32_t flow) const {
@@ -50,6 +52,7 @@ class Sharing {
   };
   struct Link {
     double capacity = 0;
+    std::uint64_t weight = 0;
     double demand = 0;  ///< The sum of the members' narrowest links.
     double left = 0;    ///< These two count during `solve`.
     std::uint64_t open_weight = 0;

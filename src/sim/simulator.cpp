@@ -10,9 +10,6 @@ namespace shunt::sim {
 namespace {
 
 constexpr std::uint64_t kNoticesPerProgress = 1U << 16;
-/// For Network::ration_solving: a floor that keeps small runs exact, and an amount for each message.
-constexpr double kLeastRation = 1U << 20;
-constexpr double kRationPerMessage = 16;
 
 void check_input(const fabric::Fabric& fabric, std::span<const Call> calls, const Options& options) {
   if (!(options.tolerance >= 0)) refuse("a tolerance cannot be negative");
@@ -46,7 +43,6 @@ class Simulation {
         fail_as_stuck();
       } else {
         network_.set_rate(fault->link, fault->gbytes_per_s);
-        renew_ration();
         ++fault;
       }
     }
@@ -57,7 +53,6 @@ class Simulation {
 
  private:
   [[nodiscard]] double seconds() const { return network_.now() * 1e-9; }
-  void renew_ration() { network_.ration_solving(kLeastRation + kRationPerMessage * messages_); }
 
   void start_calls_after(std::optional<std::size_t> first) {
     for (std::vector<std::optional<std::size_t>> ended{first}; !ended.empty();) {
@@ -70,7 +65,6 @@ class Simulation {
       for (std::size_t index = 0; index < calls_.size(); ++index) {
         if (calls_[index].after != earlier) continue;
         report_.calls[index].start_seconds = seconds();
-        renew_ration();
         runs_[index].start();
         if (runs_[index].done()) ended.emplace_back(index);
       }
