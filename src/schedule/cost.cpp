@@ -51,7 +51,8 @@ std::uint64_t Cost::nanoseconds(std::uint64_t block_bytes, std::uint64_t rounds)
   const auto bytes = static_cast<double>(block_bytes);
   const double round = rounds > 1 ? bytes / static_cast<double>(rounds) : bytes;
   const double by_chain = terms.chain_ns + terms.chain_ns_per_byte * round + terms.step_ns_per_byte * (bytes - round);
-  const double fill = std::max(terms.chain_ns_per_byte - terms.link_ns_per_byte, 0.0) * std::min(terms.fill_rounds * round, bytes);
+  const double fill =
+      std::max(terms.chain_ns_per_byte - terms.link_ns_per_byte, 0.0) * std::min(terms.fill_rounds * round, bytes);
   const double by_link = terms.message_ns + terms.link_ns_per_byte * bytes + fill;
   return to_integer(std::max({terms.start_ns, by_chain, by_link}));
 }

@@ -28,7 +28,7 @@ struct Cost {
     double chain_ns_per_byte = 0;    ///< The slowest chain, when links are shared only within a step.
     double step_ns_per_byte = 0;     ///< The slowest message of such a chain.
     double link_ns_per_byte = 0;     ///< The busiest link, over all steps.
-    double fill_rounds = 1;  ///< By which a step trails the one before, while the pipeline fills.
+    double fill_rounds = 1;          ///< By which a step trails the one before, while the pipeline fills.
     double caution_ns_per_byte = 0;  ///< What `score` adds.
   };
 

@@ -203,7 +203,8 @@ class Estimator {
     for (const Hop& hop : hops_) {
       const int kind = is_remote(hop.from, hop.to);
       const Times times = slowest[kind].value_or(slowest[1 - kind].value_or(Times{}));
-      messages_.push_back({.lane = hop.lane, .from = hop.from, .to = hop.to, .passes_on = note_arrival(hop), .times = times});
+      messages_.push_back(
+          {.lane = hop.lane, .from = hop.from, .to = hop.to, .passes_on = note_arrival(hop), .times = times});
     }
   }
 

@@ -113,14 +113,16 @@ void Hops::of_examined_hosts(std::size_t step, std::vector<Hop>& hops) const {
     const std::uint32_t lane = written.vt % wire::kMaxLanes;
     for (const std::uint32_t sender : examined_[symmetry_.orbit_of(transfer.from)]) {
       const std::uint32_t copy = symmetry_.copy_between(transfer.from, sender);
-      hops.push_back({&transfer, written.flow_number, copy, lane, sender, symmetry_.shift(transfer.to, copy), weigh(written, copy)});
+      hops.push_back({&transfer, written.flow_number, copy, lane, sender, symmetry_.shift(transfer.to, copy),
+                      weigh(written, copy)});
     }
     if (examines_all_) continue;
     for (const std::uint32_t receiver : examined_[symmetry_.orbit_of(transfer.to)]) {
       const std::uint32_t copy = symmetry_.copy_between(transfer.to, receiver);
       const std::uint32_t sender = symmetry_.shift(transfer.from, copy);
       if (is_examined_[sender]) continue;
-      hops.push_back({&transfer, written.flow_number, copy, lane, sender, receiver, weigh(written, copy), fabric::Router::Anchor::receiver});
+      hops.push_back({&transfer, written.flow_number, copy, lane, sender, receiver, weigh(written, copy),
+                      fabric::Router::Anchor::receiver});
     }
   }
 }

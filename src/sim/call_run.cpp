@@ -129,7 +129,8 @@ double CallRun::gather_parts(const Lane& lane) {
 void CallRun::post(std::uint32_t channel, double start_up_ns) {
   // Windows and weights count the executor's own rounds, so that coarser ones change no proportion.
   const auto uncoarsened = [&report = plan_.report()](std::uint64_t bytes) {
-    return static_cast<std::uint64_t>(static_cast<double>(bytes) * static_cast<double>(report.rounds) / static_cast<double>(report.executor_rounds));
+    return static_cast<std::uint64_t>(static_cast<double>(bytes) * static_cast<double>(report.rounds) /
+                                      static_cast<double>(report.executor_rounds));
   };
   std::uint64_t total = 0;
   for (const auto& [connection, bytes] : parts_) total += bytes;

@@ -39,7 +39,9 @@ std::vector<std::uint32_t> parse_links(std::string_view text, const fabric::Fabr
   const std::uint32_t first = node_in(text.substr(0, place));
   const bool has_second = place != std::string_view::npos;
   const std::uint32_t second = has_second ? node_in(text.substr(place + separator.size())) : 0;
-  const auto joins = [&](std::uint32_t from, std::uint32_t to) { return from == first && (!has_second || to == second); };
+  const auto joins = [&](std::uint32_t from, std::uint32_t to) {
+    return from == first && (!has_second || to == second);
+  };
 
   std::vector<std::uint32_t> links;
   for (std::uint32_t index = 0; index < fabric.links().size(); ++index) {
@@ -71,7 +73,8 @@ std::vector<Fault> parse_faults(std::string_view text, const fabric::Fabric& fab
     const double seconds = parse_time(text.substr(0, colon));
     std::vector<Fault> faults;
     for (const std::uint32_t link : parse_links(text.substr(colon + 1, equals - colon - 1), fabric)) {
-      faults.push_back({seconds, link, parse_new_rate(trim(text.substr(equals + 1)), fabric.links()[link].gbytes_per_s)});
+      faults.push_back(
+          {seconds, link, parse_new_rate(trim(text.substr(equals + 1)), fabric.links()[link].gbytes_per_s)});
       check_fault(faults.back(), fabric);
     }
     return faults;

@@ -18,7 +18,7 @@ std::uint64_t choose_rounds(const schedule::Cost& cost, std::uint64_t block_byte
   if (tolerance == 0) return finest;
   const double allowed = static_cast<double>(cost.nanoseconds(block_bytes, finest)) * (1 + tolerance);
   std::uint64_t rounds = std::max<std::uint64_t>(kQuickWork / (round_work + 1), 1);
-  while (rounds < finest && static_cast<double>(cost.nanoseconds(block_bytes, rounds)) > allowed) {
+  while (rounds<finest&& static_cast<double>(cost.nanoseconds(block_bytes, rounds))> allowed) {
     rounds += rounds / 8 + 1;
   }
   return std::min(rounds, finest);

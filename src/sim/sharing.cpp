@@ -70,7 +70,8 @@ void Sharing::set_weight(std::uint32_t flow, std::uint64_t weight) {
 double Sharing::least_rate(std::uint32_t flow) const {
   double rate = flows_[flow].narrowest;
   for (const std::uint32_t link : links_of(flow)) {
-    rate = std::min(rate, capacity(link) / static_cast<double>(links_[link].weight) * static_cast<double>(weight(flow)));
+    rate =
+        std::min(rate, capacity(link) / static_cast<double>(links_[link].weight) * static_cast<double>(weight(flow)));
   }
   return rate;
 }

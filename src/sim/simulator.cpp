@@ -37,7 +37,8 @@ class Simulation {
   Report run() {
     start_calls_after(std::nullopt);
     for (auto fault = faults_.begin(); finished_ < calls_.size();) {
-      if (const std::optional<Notice> notice = network_.advance(fault == faults_.end() ? kNever : fault->seconds * 1e9)) {
+      if (const std::optional<Notice> notice =
+              network_.advance(fault == faults_.end() ? kNever : fault->seconds * 1e9)) {
         deliver(*notice);
       } else if (fault == faults_.end()) {
         fail_as_stuck();

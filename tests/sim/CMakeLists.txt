@@ -1,2 +1,2 @@
-shunt_test(sim SOURCES sim_test.cpp agreement_test.cpp LINKS shunt_sim)
+shunt_test(sim SOURCES agreement_test.cpp simulator_test.cpp LINKS shunt_sim shunt_synth)
 target_compile_definitions(sim_test PRIVATE FABRICS_FOLDER="${PROJECT_SOURCE_DIR}/tests/fabrics")

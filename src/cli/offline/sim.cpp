@@ -62,7 +62,9 @@ std::string time_text(double seconds) {
   return seconds >= 1e-3 ? fmt::format("{:.4g} ms", seconds * 1e3) : fmt::format("{:.4g} us", seconds * 1e6);
 }
 
-double algbw(std::uint64_t bytes, double seconds) { return bytes == 0 ? 0 : static_cast<double>(bytes) / seconds / 1e9; }
+double algbw(std::uint64_t bytes, double seconds) {
+  return bytes == 0 ? 0 : static_cast<double>(bytes) / seconds / 1e9;
+}
 
 struct Outcome {
   const SimOptions& options;
@@ -130,7 +132,8 @@ Json to_json(const Outcome& outcome) {
 
 void print_call(const sim::Call& call, const sim::CallReport& report, bool is_undisturbed) {
   const schedule::Model& model = call.schedule->model();
-  print_line("{}: {} of {} bytes on {} ranks, simulated", model.name, name_of(model.collective), call.bytes, model.ranks);
+  print_line("{}: {} of {} bytes on {} ranks, simulated", model.name, name_of(model.collective), call.bytes,
+             model.ranks);
   print_line("  time       {}", time_text(report.seconds));
   print_line("  algbw      {:.4g} GB/s", algbw(call.bytes, report.seconds));
   print_line("  predicted  {} by the cost model{}", time_text(report.predicted_seconds),
