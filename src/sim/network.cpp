@@ -30,7 +30,7 @@ void Network::send(std::uint32_t connection, std::uint64_t bytes, std::uint64_t 
   sharing_.set_weight(connection, sharing_.weight(connection) + weight);
   ++changes_;
   if (!was_idle) return;
-  state.rate = sharing_.least_rate(connection);
+  state.rate = sharing_.rate(connection);
   begin_parcel(connection);
 }
 

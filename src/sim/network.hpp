@@ -27,7 +27,8 @@ struct Notice {
 /// proportion to the bytes that it has there.
 ///
 /// Where one change moves the rates of very many connections, changes are gathered for a part of one parcel's time.
-/// Meanwhile the others keep their rates, and a connection that starts gets an estimate.
+/// Meanwhile the others keep their rates, and a connection that starts takes only what is unused, so no link is
+/// overfull.
 class Network {
  public:
   /// Keeps a reference to `fabric`.

@@ -38,13 +38,16 @@ void Sharing::start(std::uint32_t flow) {
   for (std::uint32_t crossing = state.first_crossing; crossing < state.first_crossing + state.crossings; ++crossing) {
     Link& link = links_[crossings_[crossing]];
     places_[crossing] = link.members.size();
-    link.demand = (link.members.empty() ? 0 : std::max(link.demand, 0.0)) + state.narrowest;
+    if (link.members.empty()) link.demand = link.used = 0;
+    link.demand = std::max(link.demand, 0.0) + state.narrowest;
     link.members.push_back({flow, crossing});
     note_if_tight(crossings_[crossing]);
   }
+  set_rate(flow, spare_rate(flow));
 }
 
 void Sharing::stop(std::uint32_t flow) {
+  set_rate(flow, 0);
   const Flow& state = flows_[flow];
   for (std::uint32_t crossing = state.first_crossing; crossing < state.first_crossing + state.crossings; ++crossing) {
     Link& link = links_[crossings_[crossing]];
@@ -67,13 +70,19 @@ void Sharing::set_weight(std::uint32_t flow, std::uint64_t weight) {
   }
 }
 
-double Sharing::least_rate(std::uint32_t flow) const {
+void Sharing::set_rate(std::uint32_t flow, double rate) {
+  const double change = rate - std::exchange(flows_[flow].rate, rate);
+  for (const std::uint32_t link : links_of(flow)) links_[link].used += change;
+}
+
+double Sharing::spare_rate(std::uint32_t flow) const {
   double rate = flows_[flow].narrowest;
-  for (const std::uint32_t link : links_of(flow)) {
-    rate =
-        std::min(rate, capacity(link) / static_cast<double>(links_[link].weight) * static_cast<double>(weight(flow)));
+  for (const std::uint32_t index : links_of(flow)) {
+    const Link& link = links_[index];
+    const double share = link.capacity / static_cast<double>(link.weight) * static_cast<double>(weight(flow));
+    rate = std::min({rate, share, link.capacity - link.used});
   }
-  return rate;
+  return std::max(rate, 0.0);
 }
 
 void Sharing::set_capacity(std::uint32_t link, double rate) {
@@ -106,7 +115,7 @@ void Sharing::fill(std::uint32_t link, double share) {
   for (const Member& member : links_[link].members) {
     Flow& flow = flows_[member.flow];
     if (!std::exchange(flow.is_open, false)) continue;
-    flow.rate = share * static_cast<double>(flow.weight);
+    set_rate(member.flow, share * static_cast<double>(flow.weight));
     for (const std::uint32_t other : links_of(member.flow)) {
       if (!links_[other].is_changed) continue;
       links_[other].left -= flow.rate;

@@ -20,7 +20,7 @@ class Sharing {
 
   /// Numbers a flow, which has weight 0. `links` is not empty.
   std::uint32_t add_flow(std::span<const std::uint32_t> links);
-  /// A flow runs while its weight is positive.
+  /// A flow runs while its weight is positive. Until the next solve, one that starts gets its share of what is unused.
   void set_weight(std::uint32_t flow, std::uint64_t weight);
   void set_capacity(std::uint32_t link, double rate);
 
@@ -29,8 +29,6 @@ class Sharing {
   std::span<const std::uint32_t> solve();
 
   [[nodiscard]] double rate(std::uint32_t flow) const { return flows_[flow].rate; }
-  /// What a running flow would get if all others took their full share of each of its links. It needs no solve.
-  [[nodiscard]] double least_rate(std::uint32_t flow) const;
   [[nodiscard]] std::uint64_t weight(std::uint32_t flow) const { return flows_[flow].weight; }
   [[nodiscard]] double capacity(std::uint32_t link) const { return links_[link].capacity; }
   [[nodiscard]] std::span<const std::uint32_t> links_of(std::uint32_t flow) const {
@@ -53,6 +51,7 @@ class Sharing {
   struct Link {
     double capacity = 0;
     std::uint64_t weight = 0;
+    double used = 0;
     double demand = 0;  ///< The sum of the members' narrowest links.
     double left = 0;    ///< These two count during `solve`.
     std::uint64_t open_weight = 0;
@@ -62,6 +61,8 @@ class Sharing {
 
   void start(std::uint32_t flow);
   void stop(std::uint32_t flow);
+  void set_rate(std::uint32_t flow, double rate);
+  [[nodiscard]] double spare_rate(std::uint32_t flow) const;
   void note_if_tight(std::uint32_t link);
   void spread_changes();
   void fill(std::uint32_t link, double share);
