@@ -38,13 +38,16 @@ void Sharing::start(std::uint32_t flow) {
   for (std::uint32_t crossing = state.first_crossing; crossing < state.first_crossing + state.crossings; ++crossing) {
     Link& link = links_[crossings_[crossing]];
     places_[crossing] = link.members.size();
-    link.demand = (link.members.empty() ? 0 : std::max(link.demand, 0.0)) + state.narrowest;
+    if (link.members.empty()) link.demand = link.used = 0;
+    link.demand = std::max(link.demand, 0.0) + state.narrowest;
     link.members.push_back({flow, crossing});
     note_if_tight(crossings_[crossing]);
   }
+  set_rate(flow, spare_rate(flow));
 }
 
 void Sharing::stop(std::uint32_t flow) {
+  set_rate(flow, 0);
   const Flow& state = flows_[flow];
   for (std::uint32_t crossing = state.first_crossing; crossing < state.first_crossing + state.crossings; ++crossing) {
     Link& link = links_[crossings_[crossing]];
@@ -59,11 +62,27 @@ void Sharing::stop(std::uint32_t flow) {
 void Sharing::set_weight(std::uint32_t flow, std::uint64_t weight) {
   const std::uint64_t before = std::exchange(flows_[flow].weight, weight);
   if (weight == before) return;
+  for (const std::uint32_t link : links_of(flow)) links_[link].weight += weight - before;
   if (before == 0) return start(flow);
   if (weight == 0) return stop(flow);
   for (const std::uint32_t link : links_of(flow)) {
     if (links_[link].members.size() > 1) note_if_tight(link);
   }
+}
+
+void Sharing::set_rate(std::uint32_t flow, double rate) {
+  const double change = rate - std::exchange(flows_[flow].rate, rate);
+  for (const std::uint32_t link : links_of(flow)) links_[link].used += change;
+}
+
+double Sharing::spare_rate(std::uint32_t flow) const {
+  double rate = flows_[flow].narrowest;
+  for (const std::uint32_t index : links_of(flow)) {
+    const Link& link = links_[index];
+    const double share = link.capacity / static_cast<double>(link.weight) * static_cast<double>(weight(flow));
+    rate = std::min({rate, share, link.capacity - link.used});
+  }
+  return std::max(rate, 0.0);
 }
 
 void Sharing::set_capacity(std::uint32_t link, double rate) {
@@ -82,9 +101,8 @@ void Sharing::spread_changes() {
   for (std::size_t next = 0; next < changed_.size(); ++next) {
     Link& link = links_[changed_[next]];
     link.left = link.capacity;
-    link.open_weight = 0;
+    link.open_weight = link.weight;
     for (const Member& member : link.members) {
-      link.open_weight += flows_[member.flow].weight;
       if (std::exchange(flows_[member.flow].is_open, true)) continue;
       solved_.push_back(member.flow);
       for (const std::uint32_t other : links_of(member.flow)) note_if_tight(other);
@@ -97,7 +115,7 @@ void Sharing::fill(std::uint32_t link, double share) {
   for (const Member& member : links_[link].members) {
     Flow& flow = flows_[member.flow];
     if (!std::exchange(flow.is_open, false)) continue;
-    flow.rate = share * static_cast<double>(flow.weight);
+    set_rate(member.flow, share * static_cast<double>(flow.weight));
     for (const std::uint32_t other : links_of(member.flow)) {
       if (!links_[other].is_changed) continue;
       links_[other].left -= flow.rate;
