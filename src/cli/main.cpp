@@ -31,7 +31,7 @@ void add_run(CLI::App& app, RunOptions& options) {
       ->required()
       ->default_str("");
   command.add_option("PROGRAM", "The program to start; all that follows is passed to it")->expected(0, -1);
-  command.footer("The exit status is that of the first rank to fail.");
+  command.footer("The exit status is that of the first rank to be killed, or else of the first to fail.");
   command.callback([&options] { require(!options.command.empty(), "run needs a program to start"); });
 }
 

@@ -87,8 +87,10 @@ class Estimator {
     terms_.start_ns = longest.start_ns;
     terms_.chain_ns = longest.chain_ns;
     terms_.chain_ns_per_byte = longest.ns_per_byte;
-    // A lane sends in order, so a later step waits out the whole lag behind an earlier one.
-    if (sends_in_two_steps_) terms_.fill_rounds = routing_.pace().lag;
+    // A lane sends in order, so a later step waits out the whole lag behind an earlier one. The first two steps need
+    // not, since their sends only queue.
+    const auto steps = static_cast<double>(source_.steps());
+    if (sends_in_two_steps_) terms_.fill_rounds = 1 + (routing_.pace().lag - 1) * (steps - 2) / steps;
     find_busiest_link();
     terms_.caution_ns_per_byte += reducing_ns_per_byte();
     return terms_;

@@ -74,9 +74,11 @@ class Supervisor {
   }
 
   void record_failure(int rank, pid_t process, int wait_status) {
-    if (status_ == 0) status_ = exit_status(wait_status);
-    if (!deadline_) deadline_ = Clock::now() + kGraceAfterFailure;
     const bool on_request = WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == stop_signal_;
+    // A killed process closes its connections before it can be reaped, so the ranks that it takes down may end first.
+    const bool is_first_crash = WIFSIGNALED(wait_status) && !on_request && !std::exchange(has_crash_, true);
+    if (status_ == 0 || is_first_crash) status_ = exit_status(wait_status);
+    if (!deadline_) deadline_ = Clock::now() + kGraceAfterFailure;
     if (!on_request) print_error("rank {} (process {}) {}", rank, process, describe_end(wait_status));
   }
 
@@ -108,6 +110,7 @@ class Supervisor {
   std::optional<Instant> deadline_;
   int stop_signal_ = 0;
   bool terminated_ = false;
+  bool has_crash_ = false;
   int status_ = 0;
 };
 
