@@ -11,7 +11,6 @@ from lab.process import run_main
 from lab.report import Report
 from lab.scenario import Cluster, Fault, Scenario
 
-
 DEFAULT_NICS = ((0, 1, 100), (1, 1, 100), (2, 1, 100), (3, 1, 100), (1, 0, 50))
 
 

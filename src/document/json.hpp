@@ -19,6 +19,8 @@ class Inspector {
   virtual void on_text(const google::protobuf::FieldDescriptor& field, std::string_view text) = 0;
   /// Before each message of a list.
   virtual void on_entry(const google::protobuf::FieldDescriptor& field, std::size_t line) = 0;
+  /// The field is skipped, since a later release may add some.
+  virtual void on_unknown(std::string_view /*key*/, std::size_t /*line*/) {}
 
  protected:
   ~Inspector() = default;

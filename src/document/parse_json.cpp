@@ -53,7 +53,10 @@ class Parser {
     std::uint64_t seen = 0;
     reader_.read_object([&](const std::string& key) {
       const FieldDescriptor* field = find_field(message, key);
-      if (field == nullptr) return reader_.skip_value();
+      if (field == nullptr) {
+        inspector_.on_unknown(key, reader_.line());
+        return reader_.skip_value();
+      }
       const std::uint64_t bit = std::uint64_t{1} << field->index();
       if ((std::exchange(seen, seen | bit) & bit) != 0) refuse("\"{}\" is given twice", field->name());
       if (reader_.skip_null()) return;

@@ -74,10 +74,23 @@ class Arborescences::Contraction {
 Arborescences::Arborescences(const Graph& graph, std::span<const double> costs) : gpus_(graph.gpus()), paths_(gpus_) {
   for (std::uint32_t gpu = 0; gpu < gpus_; ++gpu) paths_[gpu].search(graph, gpu, costs, kNever);
   sets_ = Contraction(paths_).run();
-  enclosing_.resize(sets_.size());
-  for (std::size_t set = sets_.size() - 1; set-- > 0;) {
-    enclosing_[set] = enclosing_[sets_[set].holder] + sets_[set].entry_price;
-    total_ += sets_[set].entry_price;
+  find_costs();
+}
+
+// It only adds, since taking the enclosing sets' prices from the total would lose small costs beside a large one.
+void Arborescences::find_costs() {
+  const std::size_t inner = sets_.size() - 1;
+  std::vector<double> within(sets_.size());
+  outside_.resize(sets_.size());
+  for (std::size_t set = 0; set < inner; ++set) {
+    outside_[set] = within[sets_[set].holder];
+    within[sets_[set].holder] += within[set] += sets_[set].entry_price;
+  }
+  total_ = within.back();
+  std::vector<double> later(sets_.size());
+  for (std::size_t set = inner; set-- > 0;) {
+    outside_[set] += later[sets_[set].holder] + outside_[sets_[set].holder];
+    later[sets_[set].holder] += within[set];
   }
 }
 

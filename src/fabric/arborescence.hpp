@@ -17,7 +17,7 @@ class Arborescences {
   /// The graph must be connected. `costs` are by link.
   Arborescences(const Graph& graph, std::span<const double> costs);
 
-  [[nodiscard]] double cost(std::uint32_t root) const { return total_ - enclosing_[root]; }
+  [[nodiscard]] double cost(std::uint32_t root) const { return outside_[root]; }
   /// The parent of each GPU in a cheapest tree, grown breadth first so that it is shallow. The root is its own.
   [[nodiscard]] std::vector<std::uint32_t> parents(std::uint32_t root) const;
   [[nodiscard]] const Paths& paths_from(std::uint32_t gpu) const { return paths_[gpu]; }
@@ -31,10 +31,12 @@ class Arborescences {
 
   class Contraction;
 
+  void find_costs();
+
   std::uint32_t gpus_;
   std::vector<Paths> paths_;
   std::vector<Set> sets_;
-  std::vector<double> enclosing_;  ///< The entry prices of a set and all that hold it.
+  std::vector<double> outside_;  ///< For each set, the entry prices of all that are apart from it.
   double total_ = 0;
 };
 

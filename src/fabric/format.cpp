@@ -1,9 +1,12 @@
 #include "fabric/format.hpp"
 
+#include <map>
+
 #include "base/fail.hpp"
 #include "base/text.hpp"
 #include "document/file.hpp"
 #include "document/json.hpp"
+#include "document/unicode.hpp"
 #include "fabric/message.hpp"
 
 namespace shunt::fabric {
@@ -24,25 +27,36 @@ class Inspector final : public document::Inspector {
     check_limit(list.size(), is_node ? kMaxNodes : kMaxLinks, field.name());
   }
 
+  void on_unknown(std::string_view key, std::size_t line) override {
+    constexpr std::size_t kMostRemarks = 8;
+    if (unknown.size() < kMostRemarks) unknown.try_emplace(document::excerpt(key), line);
+  }
+
   Lines lines;
+  std::map<std::string, std::size_t> unknown;  ///< With the first line of each.
 };
 
-Fabric parse(std::string_view bytes) {
+Fabric parse(std::string_view bytes, const Remark& remark) {
   const std::string text = document::to_text(bytes);
   if (trim(text).starts_with('<')) refuse("it is XML; `shunt topo import` makes a fabric of NCCL's topology files");
   proto::Fabric message;
   Inspector inspector;
   document::parse_json(text, message, inspector);
+  for (const auto& [key, line] : inspector.unknown) {
+    if (remark) remark(fmt::format("line {}: \"{}\" is no field of a fabric, and is skipped", line, key));
+  }
   return read(message, inspector.lines);
 }
 
 }  // namespace
 
-Fabric decode(std::string_view bytes, const std::string& origin) {
-  return located([&] { return origin; }, [&] { return parse(bytes); });
+Fabric decode(std::string_view bytes, const std::string& origin, const Remark& remark) {
+  return located([&] { return origin; }, [&] { return parse(bytes, remark); });
 }
 
-Fabric read_file(const std::string& path) { return decode(document::read_file(path), path); }
+Fabric read_file(const std::string& path, const Remark& remark) {
+  return decode(document::read_file(path), path, remark);
+}
 
 std::string to_json(const Fabric& fabric) {
   proto::Fabric message;

@@ -59,8 +59,14 @@ void Router::route(std::uint32_t from, std::uint32_t to, std::uint32_t rail, std
                    Anchor anchor) {
   const bool is_local = hosts_[from] == hosts_[to];
   if (find(from, to, is_local ? std::nullopt : std::optional(rail), links, anchor)) return;
-  refuse("the fabric has no route from {} to {} {}", fabric_.nodes()[fabric_.gpus()[from]].name,
-         fabric_.nodes()[fabric_.gpus()[to]].name, is_local ? "within their host" : fmt::format("on rail {}", rail));
+  const auto dead = std::ranges::find_if(fabric_.links(), [&](const Link& link) {
+    return link.gbytes_per_s == 0 && (is_local ? !link.rail : link.rail == rail);
+  });
+  refuse("the fabric has no route from {} to {} {}{}", fabric_.nodes()[fabric_.gpus()[from]].name,
+         fabric_.nodes()[fabric_.gpus()[to]].name, is_local ? "within their host" : fmt::format("on rail {}", rail),
+         dead == fabric_.links().end()
+             ? ""
+             : fmt::format("; {} is dead", fabric_.describe_link(dead - fabric_.links().begin())));
 }
 
 std::vector<std::uint32_t> number_hosts(const Fabric& fabric) {

@@ -67,23 +67,10 @@ Catalog::Catalog(schedule::Placement placement, Site site, const Settings& setti
   for (const VerifiedPointer& verified : configured_) admit(verified);
 }
 
-void Catalog::check_fit(const schedule::Model& model) const {
-  if (model.ranks != placement_.host_of.size()) {
-    fail(ErrorCode::invalid_argument, "schedule '{}' is for {} ranks, but the communicator has {}", model.name,
-         model.ranks, placement_.host_of.size());
-  }
-  if (std::ranges::max(placement_.host_of) == 0) return;
-  for_each_rail(model, [&](std::size_t /*lane*/, std::uint32_t rail) {
-    if (rail < placement_.rails) return;
-    fail(ErrorCode::invalid_argument, "schedule '{}' uses rail {}, but the communicator's rails are 0 to {}",
-         model.name, rail, placement_.rails - 1);
-  });
-}
-
 void Catalog::admit(const VerifiedPointer& verified) {
   const schedule::Model& model = verified->model();
   if (to_lower(model.name) == adapt::kAuto) fail(ErrorCode::invalid_argument, "a schedule cannot be named 'auto'");
-  check_fit(model);
+  schedule::check_fit(model, placement_);
   const std::scoped_lock lock(mutex_);
   admitted_[{model.collective, model.name}] = verified;
 }
@@ -107,7 +94,7 @@ adapt::Choice Catalog::find(Collective collective, const std::string& name) cons
 
 EntryPointer Catalog::make_entry(const VerifiedPointer& verified) const {
   const schedule::Model& model = verified->model();
-  check_fit(model);
+  schedule::check_fit(model, placement_);
   Entry entry{verified, schedule::estimate_cost(model, site_.fabric), schedule::lane_shares(model)};
   entry.rails.resize(entry.shares.size());
   bool lane_per_rail =
@@ -166,7 +153,9 @@ const EntryPointer& Catalog::choose_default(Collective collective, std::uint64_t
     return (defaults.preferred_is_named || is_meant_for(entry.verified->model(), block_bytes)) && may_run(entry, type);
   });
   if (best != nullptr) return *best;
-  return *cheapest(defaults.rivals, block_bytes, [&](const Entry& entry) { return is_safe(entry, type); });
+  return *cheapest(defaults.rivals, block_bytes, [&](const Entry& entry) {
+    return is_meant_for(entry.verified->model(), block_bytes) && is_safe(entry, type);
+  });
 }
 
 std::vector<EntryPointer> Catalog::configured() const {

@@ -63,7 +63,6 @@ class Catalog {
     std::atomic<bool> known = false;
   };
 
-  void check_fit(const schedule::Model& model) const;
   [[nodiscard]] EntryPointer make_entry(const VerifiedPointer& verified) const;
   const Defaults& defaults_for(Collective collective);
 

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "adapt/plan.hpp"
 #include "base/fail.hpp"
+#include "base/text.hpp"
 #include "fabric/colouring.hpp"
 #include "fabric/format.hpp"
 #include "schedule/format.hpp"
@@ -21,6 +23,9 @@ std::string misfit(const fabric::Fabric& fabric, const schedule::Placement& job)
       std::ranges::any_of(fabric.nodes(), [](const fabric::Node& node) { return !node.host.empty(); });
   if (names_hosts && own.host_of != job.host_of)
     return "its GPUs share hosts in another way than the communicator's ranks";
+  if (!names_hosts && std::ranges::max(job.host_of) > 0 && job.host_of != own.host_of) {
+    return "it names no hosts, but the communicator's ranks share several";
+  }
   const bool names_rails =
       std::ranges::any_of(fabric.links(), [](const fabric::Link& link) { return link.rail.has_value(); });
   if (names_rails && std::ranges::max(job.host_of) > 0 && own.rails != job.rails) {
@@ -29,14 +34,19 @@ std::string misfit(const fabric::Fabric& fabric, const schedule::Placement& job)
   return {};
 }
 
+void warn_of_dead_links(const fabric::Fabric& fabric, const Log& log) {
+  const auto dead = std::ranges::find(fabric.links(), 0.0, &fabric::Link::gbytes_per_s);
+  if (dead == fabric.links().end()) return;
+  log.warn(fmt::format("in SHUNT_FABRIC {} is dead; only a schedule that was synthesised for that is sure to avoid it",
+                       fabric.describe_link(dead - fabric.links().begin())));
+}
+
 void admit_schedules(const Machine& machine, const schedule::Placement& placement, Site& site) {
   std::vector<VerifiedPointer> schedules;
   for (const auto& [path, bytes] : machine.schedules) {
     schedule::Model model = schedule::decode(bytes, path);
-    if (!model.certificate || model.ranks != placement.host_of.size() ||
-        !misfit(model.certificate->fabric, placement).empty()) {
-      refuse("{} was not synthesised for the machine's fabric", path);
-    }
+    schedule::check_fit(model, placement);
+    if (to_lower(model.name) == adapt::kAuto) refuse("{} is named 'auto'", path);
     schedules.push_back(schedule::Verified::make(std::move(model)));
   }
   site.schedules.insert(site.schedules.end(), schedules.begin(), schedules.end());
@@ -50,6 +60,7 @@ Site find_site(const schedule::Placement& placement, std::optional<fabric::Fabri
     log.warn("SHUNT_FABRIC is not used: " + reason);
     declared.reset();
   }
+  if (declared) warn_of_dead_links(*declared, log);
   const auto for_each_that_fits = [&](auto visit) {
     for (const Machine& machine : machines) {
       try {

@@ -1,5 +1,7 @@
 #include "schedule/bound.hpp"
 
+#include <algorithm>
+
 #include "schedule/collective.hpp"
 #include "schedule/task.hpp"
 
@@ -41,12 +43,15 @@ double income(const fabric::Fabric& fabric, std::span<const double> prices) {
   return sum;
 }
 
+// The prices are first brought into a range where products neither overflow nor lose digits. Any prices will do.
 double least_nanoseconds(const Certificate& certificate) {
+  constexpr double kNegligible = 1e-100;
+  std::vector<double> prices = certificate.prices;
+  const double highest = std::ranges::max(prices);
+  for (double& price : prices) price = price > 0 && price / highest > kNegligible ? price / highest : 0;
   double cost = 0;
-  for (const Task& task : certificate.tasks) {
-    cost += Cheapest(task, TaskGraphs(certificate.fabric, task), certificate.prices).cost;
-  }
-  return cost > 0 ? cost / income(certificate.fabric, certificate.prices) : 0;
+  for (const Task& task : certificate.tasks) cost += Cheapest(task, TaskGraphs(certificate.fabric, task), prices).cost;
+  return cost > 0 ? cost / income(certificate.fabric, prices) : 0;
 }
 
 }  // namespace shunt::schedule

@@ -12,11 +12,13 @@ namespace shunt::schedule {
 /// One collective that a fabric is to carry.
 struct Task {
   Collective collective = Collective::all_reduce;
-  double bytes = 1;                 ///< Of a rank's larger buffer. Only the ratios between tasks count.
+  double bytes = 1;                 ///< Of a rank's larger buffer; 1 if it is only known to be large.
   std::vector<std::uint32_t> gpus;  ///< For each rank, its place among the fabric's GPUs.
   std::uint32_t root = 0;           ///< A rank.
   /// In an all-to-all: what each rank sends to each, row by row and in any unit. Empty if all send the same.
   std::vector<double> demand;
+
+  [[nodiscard]] bool has_size() const { return bytes > 1; }
 
   friend bool operator==(const Task&, const Task&) = default;
 };

@@ -62,7 +62,8 @@ void check_certificate(const Model& model, const Certificate& certificate) {
   check_routes(model, certificate);
   if (certificate.images.size() != model.symmetry.size()) refuse("it needs a list of images for each rotation");
   for (const std::vector<std::uint32_t>& images : certificate.images) check_images(certificate.fabric, images);
-  if (certificate.prices.size() != certificate.fabric.links().size()) refuse("it needs a price for each link");
+  if (certificate.prices.empty() || certificate.prices.size() != certificate.fabric.links().size())
+    refuse("it needs a price for each link");
   if (!std::ranges::all_of(certificate.prices, [](double price) { return price >= 0 && price <= kHighestPrice; })) {
     refuse("prices must be from 0 to {}", kHighestPrice);
   }

@@ -1,9 +1,11 @@
 #include "schedule/content_hash.hpp"
 
+#include <bit>
 #include <initializer_list>
 #include <string>
 
 #include "base/hash.hpp"
+#include "fabric/format.hpp"
 
 namespace shunt::schedule {
 namespace {
@@ -24,6 +26,8 @@ class Hasher {
     for (const std::uint32_t word : words) add({word});
   }
 
+  void add_text(std::string_view text) { hash_ = hash_bytes(text, finish()); }
+
   std::uint64_t finish() {
     hash_ = hash_bytes(pending_, hash_);
     pending_.clear();
@@ -36,6 +40,26 @@ class Hasher {
   std::uint64_t hash_;
   std::string pending_;
 };
+
+/// All that the cost model reads, since ranks must choose alike.
+void add_routes(const Model& model, const Certificate& certificate, Hasher& hasher) {
+  hasher.add_text(fabric::to_json(certificate.fabric));
+  for (const auto* lists : {&certificate.routes, &certificate.images}) {
+    hasher.add({lists->size()});
+    for (const std::vector<std::uint32_t>& nodes : *lists) hasher.add_list(nodes);
+  }
+  if (certificate.task < certificate.tasks.size()) {
+    const Task& task = certificate.tasks[certificate.task];
+    hasher.add_list(task.gpus);
+    for (const double amount : task.demand)
+      hasher.add({std::bit_cast<std::uint64_t>(amount), std::bit_cast<std::uint64_t>(amount) >> 32});
+  }
+  for (const VirtualTopology& vt : model.vts) {
+    for (const Flow& flow : vt.flows) {
+      for (const Transfer& transfer : flow.transfers) hasher.add({transfer.route});
+    }
+  }
+}
 
 }  // namespace
 
@@ -58,6 +82,7 @@ std::uint64_t content_hash(const Model& model) {
       }
     }
   }
+  if (model.certificate) add_routes(model, *model.certificate, hasher);
   return hasher.finish();
 }
 

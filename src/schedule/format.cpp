@@ -58,6 +58,7 @@ std::shared_ptr<const Verified> load(const std::string& path) {
 }
 
 std::vector<std::string> write_file(const Model& model, const std::string& path) {
+  if (to_lower(path).ends_with(".svg")) refuse("{}: a schedule is no drawing; `shunt verify --draw` makes one", path);
   const std::string lower = to_lower(path);
   const auto [bytes, remarks] = lower.ends_with(".xml")
                                     ? msccl::to_xml(model)

@@ -1,5 +1,7 @@
 #include "schedule/placement.hpp"
 
+#include <algorithm>
+
 #include "schedule/checks.hpp"
 #include "schedule/limits.hpp"
 #include "wire/program.hpp"
@@ -14,6 +16,23 @@ Placement place(const Shape& shape) {
   Placement placement{.rails = static_cast<std::uint32_t>(shape.rails)};
   for (int rank = 0; rank < shape.ranks; ++rank) placement.host_of.push_back(rank / shape.ranks_per_host);
   return placement;
+}
+
+void check_fit(const Model& model, const Placement& placement) {
+  if (model.ranks != placement.host_of.size()) {
+    refuse("schedule '{}' is for {} ranks, but the communicator has {}", model.name, model.ranks,
+           placement.host_of.size());
+  }
+  if (std::ranges::max(placement.host_of) == 0) return;
+  for (const VirtualTopology& vt : model.vts) {
+    for (const Flow& flow : vt.flows) {
+      for (const Transfer& transfer : flow.transfers) {
+        if (transfer.from == transfer.to || transfer.rail < placement.rails) continue;
+        refuse("schedule '{}' uses rail {}, but the communicator's rails are 0 to {}", model.name, transfer.rail,
+               placement.rails - 1);
+      }
+    }
+  }
 }
 
 std::vector<std::uint32_t> host_sizes(const Placement& placement) {

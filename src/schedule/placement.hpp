@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "schedule/model.hpp"
 #include "shunt/schedule.hpp"
 
 namespace shunt::schedule {
@@ -14,6 +15,9 @@ struct Placement {
 };
 
 Placement place(const Shape& shape);
+
+/// Throws unless a communicator so placed has the schedule's ranks and rails.
+void check_fit(const Model& model, const Placement& placement);
 
 /// The number of ranks on each host. Throws an Error if the placement breaks the rules above or a limit.
 std::vector<std::uint32_t> host_sizes(const Placement& placement);

@@ -63,11 +63,15 @@ std::uint32_t Routing::node_in_copy(std::uint32_t node, std::uint32_t copy) cons
   return nodes_[node];
 }
 
-void Routing::extend_route(std::uint32_t& last, std::uint32_t next) {
+void Routing::extend_route(std::uint32_t& last, std::uint32_t next, std::uint32_t rail) {
   const std::optional<std::uint32_t> link = fabric_.find_link(last, next);
   if (!link) {
     refuse("a route of schedule \"{}\" goes from {} to {}, which have no link", model_.name, fabric_.nodes()[last].name,
            fabric_.nodes()[next].name);
+  }
+  if (fabric_.links()[*link].rail.value_or(rail) != rail) {
+    refuse("a transfer of schedule \"{}\" is on rail {}, but its route takes {}, which is not", model_.name, rail,
+           fabric_.describe_link(*link));
   }
   links_.push_back(*link);
   last = next;
@@ -84,8 +88,9 @@ std::span<const std::uint32_t> Routing::links(const Transfer& transfer, std::uin
     return links_;
   }
   std::uint32_t last = fabric_.gpus()[from];
-  for (const std::uint32_t node : certificate_->routes[transfer.route]) extend_route(last, node_in_copy(node, copy));
-  extend_route(last, fabric_.gpus()[to]);
+  for (const std::uint32_t node : certificate_->routes[transfer.route])
+    extend_route(last, node_in_copy(node, copy), transfer.rail);
+  extend_route(last, fabric_.gpus()[to], transfer.rail);
   return links_;
 }
 

@@ -52,7 +52,7 @@ class Routing {
 
   bool adopt(const Certificate& certificate);
   [[nodiscard]] std::uint32_t node_in_copy(std::uint32_t node, std::uint32_t copy) const;
-  void extend_route(std::uint32_t& last, std::uint32_t next);
+  void extend_route(std::uint32_t& last, std::uint32_t next, std::uint32_t rail);
 
   const Model& model_;
   const fabric::Fabric& fabric_;

@@ -20,8 +20,9 @@ void check_demand(const Task& task) {
   bool leaves_a_rank = false;
   for (std::size_t index = 0; index < task.demand.size(); ++index) {
     const double amount = task.demand[index];
-    if (!(amount >= 0 && amount <= kLargestAmount))
-      refuse("a demand must be from 0 to {}, not {}", kLargestAmount, amount);
+    if (amount != 0 && !(amount >= 1 / kLargestAmount && amount <= kLargestAmount)) {
+      refuse("a demand must be 0, or from {} to {}, not {}", 1 / kLargestAmount, kLargestAmount, amount);
+    }
     leaves_a_rank = leaves_a_rank || (amount > 0 && index / ranks != index % ranks);
   }
   if (!leaves_a_rank) refuse("under the demand matrix no rank sends anything to another");

@@ -39,10 +39,13 @@ double Congestion::potential(std::uint32_t row, double level) const {
   return pressures_[row] * steep + curve_.linear * level * (1 + kTieBreak * level / 2);
 }
 
-double Congestion::slope(std::uint32_t row, double level) const {
+double Congestion::steep_slope(std::uint32_t row, double level) const {
   const double curved = std::min(level, kSteepestLevel);
-  const double steep = curved > 0 ? power(curved, curve_.squarings) / curved : 0;
-  return pressures_[row] * steep + curve_.linear * (1 + kTieBreak * level);
+  return curved > 0 ? pressures_[row] * power(curved, curve_.squarings) / curved : 0;
+}
+
+double Congestion::slope(std::uint32_t row, double level) const {
+  return steep_slope(row, level) + curve_.linear * (1 + kTieBreak * level);
 }
 
 void Congestion::refresh(std::uint32_t row) {

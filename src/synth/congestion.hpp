@@ -42,6 +42,8 @@ class Congestion {
   [[nodiscard]] double level_per_byte(std::uint32_t row) const { return per_byte_[row]; }
   /// The potential's derivative, were the row at `level`.
   [[nodiscard]] double slope(std::uint32_t row, double level) const;
+  /// The same without what a cold row costs.
+  [[nodiscard]] double steep_slope(std::uint32_t row, double level) const;
   void raise(std::uint32_t row, double levels);
 
  private:

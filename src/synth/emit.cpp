@@ -5,7 +5,6 @@
 #include <map>
 #include <numeric>
 
-#include "fabric/router.hpp"
 #include "schedule/collective.hpp"
 
 namespace shunt::synth {
@@ -28,10 +27,8 @@ class Emitter {
     for (const Automorphism& turn : rotations.turns) certificate_.images.push_back(turn.nodes);
   }
 
-  void start_vt() { vts_.emplace_back(); }
-
   void add(const Commodity& block, const Column& column) {
-    std::vector<schedule::Flow>& flows = vts_.back().flows;
+    std::vector<schedule::Flow>& flows = vt_.flows;
     const Collective collective = task_.collective;
     if (collective == Collective::all_to_all && (flows.empty() || flows.back().source != block.root)) {
       flows.push_back({.source = block.root, .destination = block.root});
@@ -52,7 +49,7 @@ class Emitter {
     for (std::uint32_t position = 0; position < ranks_ && task_.root != 0; ++position) {
       model.rank_order.push_back((position + task_.root) % ranks_);
     }
-    model.vts = std::move(vts_);
+    model.vts.push_back(std::move(vt_));
     certificate_.prices = bound.prices;
     model.certificate = std::move(certificate_);
     return model;
@@ -85,21 +82,15 @@ class Emitter {
     }
   }
 
-  [[nodiscard]] std::optional<std::uint32_t> rail_of_links() const {
+  [[nodiscard]] std::uint32_t rail_of_links() const {
     for (const std::uint32_t link : links_) {
-      if (fabric_.links()[link].rail) return fabric_.links()[link].rail;
+      if (const std::optional<std::uint32_t> rail = fabric_.links()[link].rail) return *rail;
     }
-    return std::nullopt;
+    return 0;
   }
 
   /// Of the route in `links_`.
   schedule::Transfer make_transfer(std::uint32_t step, bool reduces) {
-    std::uint32_t rail = rail_of_links().value_or(0);
-    if (rotations_.of_rails) {
-      for (; rail != vts_.size() - 1; rail = (rail + 1) % rails_) {
-        for (std::uint32_t& link : links_) link = rotations_.of_rails->links[link];
-      }
-    }
     switches_.clear();
     for (const std::uint32_t link : std::span(links_).subspan(1)) switches_.push_back(fabric_.links()[link].from);
     const auto [route, is_new] = route_numbers_.try_emplace(switches_, certificate_.routes.size());
@@ -108,7 +99,7 @@ class Emitter {
             .from = position_of(fabric_.links()[links_.front()].from),
             .to = position_of(fabric_.links()[links_.back()].to),
             .reduce = reduces,
-            .rail = rail,
+            .rail = rail_of_links(),
             .route = route->second};
   }
 
@@ -121,10 +112,9 @@ class Emitter {
   const Rotations& rotations_;
   const RoutePool& routes_;
   std::uint32_t ranks_;
-  std::uint32_t rails_ = fabric::count_rails(fabric_);
   std::vector<std::uint32_t> rank_at_node_;
   schedule::Certificate certificate_;
-  std::vector<schedule::VirtualTopology> vts_;
+  schedule::VirtualTopology vt_;
   std::map<std::vector<std::uint32_t>, std::uint32_t> route_numbers_;
   TreeShape shape_;
   std::vector<std::uint32_t> links_;
@@ -135,16 +125,12 @@ class Emitter {
 
 std::vector<schedule::Model> emit(const Problem& problem, const Rotations& rotations, const Reduction& reduction,
                                   const RoutePool& routes, const std::vector<Column>& columns, const Bound& bound) {
-  const std::uint32_t vts = rotations.of_rails ? fabric::count_rails(problem.fabric) : 1;
   std::vector<schedule::Model> models;
   for (std::uint32_t task = 0; task < problem.tasks.size(); ++task) {
     Emitter emitter(problem, task, rotations, routes);
-    for (std::uint32_t vt = 0; vt < vts; ++vt) {
-      emitter.start_vt();
-      for (const Column& column : columns) {
-        const Commodity& block = reduction.commodities[column.commodity];
-        if (block.task == task) emitter.add(block, column);
-      }
+    for (const Column& column : columns) {
+      const Commodity& block = reduction.commodities[column.commodity];
+      if (block.task == task) emitter.add(block, column);
     }
     models.push_back(emitter.finish(bound));
   }

@@ -6,16 +6,17 @@
 
 namespace shunt::synth {
 
-LinearProgram::LinearProgram(std::span<const Limits> rows) : simplex_(std::make_unique<ClpSimplex>()) {
+LinearProgram::LinearProgram() : simplex_(std::make_unique<ClpSimplex>()) {
   simplex_->setLogLevel(0);
   simplex_->scaling(0);  // Callers scale their rows, and Clp would do it again for each solve.
-  simplex_->resize(static_cast<int>(rows.size()), 0);
-  for (int row = 0; row < std::ssize(rows); ++row) {
-    simplex_->setRowBounds(row, std::max(rows[row].lower, -COIN_DBL_MAX), std::min(rows[row].upper, COIN_DBL_MAX));
-  }
 }
 
 LinearProgram::~LinearProgram() = default;
+
+int LinearProgram::add_constraint(double limit) {
+  limits_.push_back(limit);
+  return constraints() - 1;
+}
 
 void LinearProgram::add_variable(double cost, std::span<const Entry> entries) {
   pending_costs_.push_back(cost);
@@ -27,6 +28,10 @@ void LinearProgram::add_variable(double cost, std::span<const Entry> entries) {
 }
 
 void LinearProgram::add_pending() {
+  if (const int known = simplex_->numberRows(); known < constraints()) {
+    simplex_->resize(constraints(), simplex_->numberColumns());
+    for (int row = known; row < constraints(); ++row) simplex_->setRowBounds(row, -COIN_DBL_MAX, limits_[row]);
+  }
   if (pending_costs_.empty()) return;
   simplex_->addColumns(static_cast<int>(pending_costs_.size()), nullptr, nullptr, pending_costs_.data(),
                        pending_starts_.data(), pending_rows_.data(), pending_coefficients_.data());
@@ -50,6 +55,6 @@ bool LinearProgram::solve(double seconds) {
 
 double LinearProgram::value(int variable) const { return simplex_->primalColumnSolution()[variable]; }
 double LinearProgram::reduced_cost(int variable) const { return simplex_->dualColumnSolution()[variable]; }
-double LinearProgram::dual(int row) const { return simplex_->dualRowSolution()[row]; }
+double LinearProgram::dual(int constraint) const { return simplex_->dualRowSolution()[constraint]; }
 
 }  // namespace shunt::synth

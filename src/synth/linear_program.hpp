@@ -11,21 +11,20 @@ namespace shunt::synth {
 /// Minimises over variables that are not negative, and starts each solve from the last. The one place that knows Clp.
 class LinearProgram {
  public:
-  struct Limits {
-    double lower;
-    double upper;
-  };
   struct Entry {
-    int row;
+    int constraint;
     double coefficient;
   };
 
-  explicit LinearProgram(std::span<const Limits> rows);
+  LinearProgram();
   ~LinearProgram();
   LinearProgram(const LinearProgram&) = delete;
   LinearProgram& operator=(const LinearProgram&) = delete;
 
-  /// Variables are numbered from 0 in order of adding. Each row may be named once.
+  /// Constraints and variables are numbered from 0 in order of adding. A constraint's sum may be at most `limit`.
+  int add_constraint(double limit);
+  [[nodiscard]] int constraints() const { return static_cast<int>(limits_.size()); }
+  /// Each constraint may be named once.
   void add_variable(double cost, std::span<const Entry> entries);
   /// Later variables move up. The numbers are sorted.
   void remove_variables(std::span<const int> variables);
@@ -34,14 +33,15 @@ class LinearProgram {
   bool solve(double seconds);
   [[nodiscard]] double value(int variable) const;
   [[nodiscard]] double reduced_cost(int variable) const;
-  /// How the optimum grows with the row's limit.
-  [[nodiscard]] double dual(int row) const;
+  /// How the optimum grows with the constraint's limit.
+  [[nodiscard]] double dual(int constraint) const;
 
  private:
   void add_pending();
 
   std::unique_ptr<ClpSimplex> simplex_;
-  /// Clp copies its matrix for every addition, so variables are handed over together.
+  std::vector<double> limits_;
+  /// Clp copies its matrix for every addition, so they are handed over together.
   std::vector<double> pending_costs_;
   std::vector<int> pending_starts_{0};
   std::vector<int> pending_rows_;

@@ -23,6 +23,10 @@ constexpr double kSettlingDepthCost = 0.3 * kSettlingCurve.linear;
 /// Settling ends after this many sweeps in a row that close less than this part of the way to the goal.
 constexpr int kPatience = 4;
 constexpr double kWorthwhile = 0.1;
+/// Or this part of the time, since the goal is out of reach if the bound is loose.
+constexpr double kAlwaysWorthwhile = 0.002;
+/// Prices swing from sweep to sweep. Their mean forgets by this factor.
+constexpr double kPriceMemory = 0.9;
 /// Pressure grows on the rows that are this near the best peak so far.
 constexpr double kNearPeak = 0.98;
 /// A part that is split off would take a row half of the way to just under the goal.
@@ -51,7 +55,8 @@ LocalSearch::LocalSearch(const Problem& problem, const Reduction& reduction, Rou
       congestion_(reduction, goal_nanoseconds_, kGrowingCurve),
       trees_(congestion_, routes),
       paths_(congestion_, routes, reduction.row_of.size()),
-      weights_(congestion_, routes) {}
+      weights_(congestion_, routes),
+      mean_prices_(reduction.rates.size()) {}
 
 double LocalSearch::bytes_of(const Column& column) const {
   return column.weight * reduction_.commodities[column.commodity].bytes;
@@ -177,7 +182,8 @@ void LocalSearch::move_weights() {
 }
 
 bool LocalSearch::has_gained_on(double& nanoseconds) const {
-  if (nanoseconds - best_.nanoseconds <= kWorthwhile * (nanoseconds - goal_nanoseconds_)) return false;
+  const double least = std::min(kWorthwhile * (nanoseconds - goal_nanoseconds_), kAlwaysWorthwhile * nanoseconds);
+  if (nanoseconds - best_.nanoseconds <= least) return false;
   nanoseconds = best_.nanoseconds;
   return true;
 }
@@ -189,6 +195,7 @@ bool LocalSearch::settle() {
     move_edges();
     if (congestion_.peak() > 1) move_weights();
     keep_if_best();
+    average_prices();
     congestion_.press(std::max(1.0, best_.nanoseconds / goal_nanoseconds_ * kNearPeak));
     if (has_gained_on(to_beat)) idle = -1;
   }
@@ -220,11 +227,20 @@ void LocalSearch::split() {
   std::ranges::stable_sort(columns_, {}, &Column::commodity);
 }
 
+void LocalSearch::average_prices() {
+  std::vector<double> slopes(congestion_.rows());
+  for (std::uint32_t row = 0; row < slopes.size(); ++row)
+    slopes[row] = congestion_.steep_slope(row, congestion_.level(row));
+  const double sum = std::accumulate(slopes.begin(), slopes.end(), 0.0);
+  for (std::uint32_t row = 0; row < slopes.size() && sum > 0; ++row) {
+    mean_prices_[row] = kPriceMemory * mean_prices_[row] + slopes[row] / sum * congestion_.level_per_byte(row);
+  }
+}
+
 std::vector<double> LocalSearch::prices() const {
   std::vector<double> prices;
-  for (const std::uint32_t row : reduction_.row_of) {
-    prices.push_back(congestion_.slope(row, congestion_.level(row)) * congestion_.level_per_byte(row));
-  }
+  prices.reserve(reduction_.row_of.size());
+  for (const std::uint32_t row : reduction_.row_of) prices.push_back(mean_prices_[row]);
   return prices;
 }
 

@@ -52,6 +52,7 @@ class LocalSearch {
   void move_edges();
   void move_weights();
   void keep_if_best();
+  void average_prices();
 
   const Problem& problem_;
   const Reduction& reduction_;
@@ -64,6 +65,7 @@ class LocalSearch {
   TreeMoves trees_;
   PathMoves paths_;
   WeightMoves weights_;
+  std::vector<double> mean_prices_;  ///< By row.
   std::vector<Column> columns_;
   std::uint32_t most_height_ = 0;
   std::uint64_t sweeps_ = 0;

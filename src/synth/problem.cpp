@@ -12,7 +12,12 @@ Problem::Problem(fabric::Fabric shared_fabric, std::vector<schedule::Task> all_t
   }
   for (const schedule::Task& task : tasks) {
     schedule::check_task(task, fabric);
-    graphs.emplace_back(fabric, task);
+    const auto add_graphs = [&] { graphs.emplace_back(fabric, task); };
+    if (task.gpus.size() == fabric.gpus().size()) {
+      add_graphs();
+    } else {
+      located([] { return "GPUs that take no part do not relay, and without them"; }, add_graphs);
+    }
   }
 }
 

@@ -60,8 +60,8 @@ class Finder {
     }
   }
 
-  void find_rail_rotation() {
-    if (rails_ > 1) found.of_rails = extend(fabric::colour_by_rank(fabric_), colour_links(rails_ - 1), rails_);
+  [[nodiscard]] bool can_rotate_rails() const {
+    return rails_ > 1 && extend(fabric::colour_by_rank(fabric_), colour_links(rails_ - 1), rails_).has_value();
   }
 
   Rotations found;
@@ -148,9 +148,10 @@ Rotations find_rotations(const Problem& problem) {
   };
   Finder finder(problem.fabric);
   if (std::ranges::all_of(problem.tasks, treats_all_alike)) finder.find_rank_rotations();
-  finder.find_rail_rotation();
   return std::move(finder.found);
 }
+
+bool rails_are_interchangeable(const fabric::Fabric& fabric) { return Finder(fabric).can_rotate_rails(); }
 
 Reduction reduce_by(const Problem& problem, const Rotations& rotations) {
   const schedule::Symmetry symmetry(problem.fabric.gpus().size(), rotations.of_ranks);
@@ -160,7 +161,6 @@ Reduction reduce_by(const Problem& problem, const Rotations& rotations) {
   std::iota(links.begin(), links.end(), 0);
   // One pass is enough, because the automorphisms commute.
   for (const Automorphism& turn : rotations.turns) merge_cycles(turn.links, links);
-  if (rotations.of_rails) merge_cycles(rotations.of_rails->links, links);
   return {problem, gpus, links};
 }
 

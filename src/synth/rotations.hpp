@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <vector>
 
 #include "schedule/model.hpp"
@@ -19,12 +18,14 @@ struct Automorphism {
 struct Rotations {
   std::vector<schedule::Rotation> of_ranks;
   std::vector<Automorphism> turns;  ///< One for each of the above. They keep rails.
-  /// Keeps each GPU, and puts rail r on rail r + 1. With it a schedule has a VT for each rail.
-  std::optional<Automorphism> of_rails;
 };
 
 /// Tries each rotation of a digit of the ranks' numbers, and proves those that it takes link by link.
 Rotations find_rotations(const Problem& problem);
+
+/// Whether there are several rails, and a symmetry that keeps each GPU puts each rail on the next. Then nothing is lost
+/// by giving each rail an equal part of every block.
+bool rails_are_interchangeable(const fabric::Fabric& fabric);
 
 /// The problem with one row for each orbit of links.
 Reduction reduce_by(const Problem& problem, const Rotations& rotations);

@@ -51,6 +51,7 @@ void TreeShape::measure(const Tree& tree, std::uint32_t root) {
   for (std::uint32_t rank = 0; rank < tree.size(); ++rank) {
     if (ranks_[rank].counter == 0) order_.push_back(rank);
   }
+  // NOLINTNEXTLINE(modernize-loop-convert): the list grows meanwhile.
   for (std::size_t next = 0; next < order_.size(); ++next) {
     const Rank& child = ranks_[order_[next]];
     const std::uint32_t parent = tree[order_[next]].parent;

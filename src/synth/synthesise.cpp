@@ -2,12 +2,16 @@
 
 #include <algorithm>
 
+#include "base/fail.hpp"
+#include "fabric/router.hpp"
+#include "schedule/limits.hpp"
 #include "schedule/symmetry.hpp"
 #include "synth/bounds.hpp"
 #include "synth/column_generation.hpp"
 #include "synth/emit.hpp"
 #include "synth/local_search.hpp"
 #include "synth/prediction.hpp"
+#include "synth/rails.hpp"
 #include "synth/restore.hpp"
 
 namespace shunt::synth {
@@ -18,9 +22,13 @@ constexpr std::uint32_t kMostTrees = 64;
 /// How often the local search is given more freedom, at most, and after it has last gained.
 constexpr int kMostRungs = 24;
 constexpr int kIdleRungs = 4;
+/// After these it may be the bound that is short, and the search's own prices are tried.
+constexpr int kRungsBeforeDoubt = 3;
 /// Up to this size the programme is solved where the local search falls short.
 constexpr std::size_t kMostExactRows = 640;
-constexpr std::size_t kMostExactCommodities = 5000;
+/// A path crosses few rows, so a programme of paths alone is sparse, and quicker than a long local search.
+constexpr std::size_t kMostExactRowsOfPaths = 1280;
+constexpr std::size_t kMostExactCommodities = 1 << 16;
 /// Up to this many rows and commodities, the best weights cost a few milliseconds, and so are always found.
 constexpr std::size_t kAlwaysWeighed = 200;
 /// Up to this many, a second search is made, for lower trees that are as good. They fill their pipeline sooner.
@@ -39,16 +47,27 @@ Effort half_of(Effort effort) {
   return effort;
 }
 
+/// Refuses at once what could only be refused after the search.
+void check_size(const Problem& problem, const Rotations& rotations, std::size_t vts) {
+  const std::size_t copies = schedule::Symmetry(problem.fabric.gpus().size(), rotations.of_ranks).copies();
+  for (const schedule::Task& task : problem.tasks) {
+    const std::size_t ranks = task.gpus.size();
+    const std::size_t limit = task.collective == Collective::all_to_all ? schedule::kMaxFlows : schedule::kMaxTransfers;
+    if (!has_block_for_each_rank(task) || ranks / copies * ranks * vts < limit) continue;
+    refuse("{} on {} GPUs is too large for a schedule, with so little symmetry", name_of(task.collective), ranks);
+  }
+}
+
 class Synthesis {
  public:
-  Synthesis(const Problem& problem, const Options& options)
+  Synthesis(const Problem& problem, Rotations rotations, Bound bound, const Options& options)
       : problem_(problem),
         options_(options),
         effort_(options.effort),
-        rotations_(options.start.empty() ? find_rotations(problem) : Rotations{}),
+        rotations_(std::move(rotations)),
         reduction_(reduce_by(problem, rotations_)),
         start_(options.start.empty() ? std::vector<Column>() : restore(problem, reduction_, options.start, routes_)),
-        bound_(find_bound(problem, half_of(effort_))),
+        bound_(std::move(bound)),
         trees_(std::min(kMostTrees, schedule::Symmetry(problem.fabric.gpus().size(), rotations_.of_ranks).orbits())) {}
 
   Result run() {
@@ -63,6 +82,8 @@ class Synthesis {
     return result;
   }
 
+  [[nodiscard]] const Bound& bound() const { return bound_; }
+
  private:
   void seek_bandwidth() {
     LocalSearch search(problem_, reduction_, routes_, bound_, effort_);
@@ -73,15 +94,12 @@ class Synthesis {
     }
     consider(search.best());
     climb(search);
-    if (!is_near_bound(search.best()) && !effort_.is_spent()) bound_.try_prices(problem_, search.prices());
 
     finish_exactly(search.best());
   }
 
   void finish_exactly(const Solution& seed) {
-    const bool can_solve =
-        reduction_.rates.size() <= kMostExactRows && reduction_.commodities.size() <= kMostExactCommodities;
-    if (is_near_bound(seed) ? size() > kAlwaysWeighed : !can_solve) return;
+    if (is_near_bound(seed) ? size() > kAlwaysWeighed : !can_solve()) return;
     if (const auto exact = solve_exactly(problem_, reduction_, routes_, bound_, seed.columns, effort_))
       consider(*exact);
   }
@@ -101,10 +119,13 @@ class Synthesis {
   /// Depth is granted before columns, since it is the cheaper at run time.
   void climb(LocalSearch& search) {
     double to_beat = search.best().nanoseconds;
-    for (int rung = 0, idle = 0; rung < kMostRungs && idle <= kIdleRungs; ++rung, ++idle) {
+    const int rungs = has_only_paths() && can_solve() ? kRungsBeforeDoubt : kMostRungs;
+    for (int rung = 0, idle = 0; rung < rungs && idle <= kIdleRungs; ++rung, ++idle) {
       const bool is_over = search.settle();
       consider(search.best());
       if (is_over) return;
+      if (rung >= kRungsBeforeDoubt) bound_.try_prices(problem_, search.prices());
+      if (is_near_bound(search.best())) return;
       if (search.has_gained_on(to_beat)) idle = 0;
       search.deepen();
       if (rung > 0) search.split();
@@ -146,6 +167,16 @@ class Synthesis {
     return solution.nanoseconds * (1 + charge);
   }
 
+  [[nodiscard]] bool has_only_paths() const {
+    return std::ranges::count(problem_.tasks, Collective::all_to_all, &schedule::Task::collective) ==
+           std::ssize(problem_.tasks);
+  }
+
+  [[nodiscard]] bool can_solve() const {
+    return reduction_.rates.size() <= (has_only_paths() ? kMostExactRowsOfPaths : kMostExactRows) &&
+           reduction_.commodities.size() <= kMostExactCommodities;
+  }
+
   [[nodiscard]] std::size_t size() const { return reduction_.rates.size() + reduction_.commodities.size(); }
 
   [[nodiscard]] std::vector<schedule::Model> emit_schedules(const std::vector<Column>& columns) const {
@@ -175,6 +206,22 @@ class Synthesis {
 
 }  // namespace
 
-Result synthesise(const Problem& problem, const Options& options) { return Synthesis(problem, options).run(); }
+Result synthesise(const Problem& problem, const Options& options) {
+  const bool is_afresh = options.start.empty();
+  if (options.vt_per_rail && !is_afresh)
+    refuse("a schedule that is changed has one VT, and cannot have one for each rail");
+  const bool splits = options.vt_per_rail || (is_afresh && rails_are_interchangeable(problem.fabric));
+  Rotations rotations = is_afresh ? find_rotations(problem) : Rotations{};
+  check_size(problem, rotations, splits ? fabric::count_rails(problem.fabric) : 1);
+  Bound bound = find_bound(problem, half_of(options.effort));
+  if (!splits) return Synthesis(problem, std::move(rotations), std::move(bound), options).run();
+
+  const Problem split = split_by_rail(problem);
+  Synthesis synthesis(split, std::move(rotations), bound, options);
+  Result result = synthesis.run();
+  // What its prices prove of the split problem need not hold for the whole.
+  bound.try_prices(problem, synthesis.bound().prices);
+  return {join_rails(std::move(result.schedules), problem, bound), bound.nanoseconds};
+}
 
 }  // namespace shunt::synth

@@ -17,6 +17,8 @@ struct Options {
   Effort effort{.gap = kDefaultGap};
   /// Whether the tasks' bytes are real sizes, for which latency counts. Otherwise messages are taken to be large.
   bool heeds_latency = false;
+  /// Gives each rail a VT and an equal share, even where that is slower. Interchangeable rails always get that.
+  bool vt_per_rail = false;
   /// Verified schedules, one for each task, to change as little as will do. Empty to start afresh.
   std::vector<const schedule::Model*> start;
 };

@@ -40,5 +40,5 @@ class JobTest(CommandTest):
                 self.shunt("synth", fabric, "-c", collective, "--name", "mine", "-o", folder / "schedule.pb")
                 settings = {"SHUNT_SCHEDULES": str(folder)}
                 self.assertEqual(self.chosen(6, collective, "4K", **settings), ("mine", ""))
-                output, _ = self.job(6, collective, "-b", 24, "-e", self.largest, "-f", 50, "-n1", "-w0", "-r4", **settings)
+                output, _ = self.job(6, collective, *f"-b24 -e{self.largest} -f50 -n1 -w0 -r4".split(), **settings)
                 self.assertEqual(json.loads(output)["wrong"], 0)

@@ -41,6 +41,23 @@ class SynthTest(CommandTest):
         self.assertIsNone(self.shunt_json("verify", first, first)["together"]["bound_gbytes_per_s"])
         self.assertGreater(self.shunt_json("sim", fabric, first, second, "--size", "64M")["algbw_gbytes_per_s"], 130)
 
+    def test_a_repair_keeps_the_size_and_figures_are_the_files(self):
+        small, xml, slow = self.folder() / "small.pb", self.folder() / "rounded.xml", FABRICS / "a100_x2_nic10.json"
+        made = self.shunt_json("synth", FABRICS / "a100_x2.json", "-c", "all_reduce", "--size", "4K", "-o", small)
+        repaired = self.shunt_json("synth", slow, "--from", small)
+        self.assertIsNotNone(repaired["schedules"][0]["predicted_seconds"])
+        self.assertLessEqual(repaired["schedules"][0]["steps"], made["schedules"][0]["steps"])
+        output, _ = self.finish(self.start([SHUNT, "synth", slow, "-c", "all_gather", "-o", xml, "--json"]))
+        (verified,) = self.shunt_json("verify", xml)["schedules"]
+        self.assertEqual(json.loads(output)["algbw_gbytes_per_s"], verified["algbw_gbytes_per_s"])
+
+    def test_slips_in_files_are_pointed_out(self):
+        fabric = self.folder() / "fabric.json"
+        fabric.write_text((FABRICS / "ring8.json").read_text().replace('"src"', '"rails": 1, "src"'))
+        _, errors = self.finish(self.start([SHUNT, "synth", fabric, "-c", "reduce"]))
+        self.assertEqual(errors.count('"rails" is no field of a fabric'), 1)
+        self.assert_refused(["synth", fabric, "-c", "reduce", "-o", fabric], 2, "would replace the fabric")
+
     def test_a_schedule_is_drawn(self):
         schedule, drawing = self.folder() / "schedule.pb", self.folder() / "drawing.svg"
         self.shunt("synth", FABRICS / "dgx1.json", "-c", "broadcast:root=3:size=1M", "-o", schedule)
@@ -52,6 +69,7 @@ class SynthTest(CommandTest):
         command = ["synth", FABRICS / "ring8.json", "-c", "all_to_all", "--gpus", "0-2", "--demand", demand]
         for text in (
             "0 0 9\n0 0 0\n0 0 0",
+            ",0,1,2\n0,0,0,9\n1,0,0,0\n2,0,0,0\n",
             "\ufeff0,0,4.5,\r\n\r\n0,0,0,\r\n0,0,0,\r\n",
             'Traffic\n;a;b;c\na;0;0;"1e3"\nb;0;0;0 # idle\nc;0;0;0\n',
         ):

@@ -58,6 +58,29 @@ TEST(Certificate, NoPricesProveMoreThanIsTrue) {
   }
 }
 
+TEST(Certificate, PricesAtTheEndsOfTheRangeProveNoMore) {
+  const Solved solved(reference("dgx1_link0"), broadcast, {.effort = {.gap = 0}});
+  for (const double scale : {5e-324, 1e-320, 1e100}) {
+    schedule::Certificate forged = solved.model().certificate.value();
+    for (double& price : forged.prices) price = price > 0 ? scale : 0;
+    EXPECT_LE(schedule::least_nanoseconds(forged), solved.nanoseconds * (1 + 1e-7)) << scale;
+  }
+}
+
+TEST(Certificate, ItsRoutesMustBeOnTheTransfersRailsAndCountInTheHash) {
+  const Fabric fabric = fabric::make_hosts({{0, 0, 1, 1}, {1, 2}});
+  const Model model = Solved(fabric, all_gather).model();
+  Model on_one_rail = model;
+  on_one_rail.vts.front() = schedule::on_rail(model.vts.front(), 0);
+  EXPECT_THAT(error_of([&] {
+                nanoseconds_of({&on_one_rail, 1}, fabric);
+              }),
+              HasSubstr("is on rail 0, but its route takes"));
+  Model rerouted = model;
+  std::ranges::reverse(rerouted.certificate.value().routes);
+  EXPECT_NE(schedule::Verified::make(rerouted)->hash(), schedule::Verified::make(model)->hash());
+}
+
 TEST(Certificate, AScheduleThatWasChangedIsRatedAsItNowIs) {
   const Fabric fabric = reference("dgx1_link0");
   const Solved solved(fabric, all_reduce);
@@ -124,15 +147,20 @@ TEST(Wiring, IgnoresNamesRatesAndOrderButNotLinksOrRails) {
   }
 }
 
-TEST(ShippedSchedules, AreCorrectAndOptimalOnTheirMachines) {
+TEST(ShippedSchedules, AreCorrectNearTheOptimumAndHaveAVtForEachRail) {
   int count = 0;
   for (const auto& file : std::filesystem::recursive_directory_iterator(SOURCE_FOLDER "/schedules")) {
     if (file.path().extension() != ".pb") continue;
     const Model model = schedule::load(file.path())->model();
     const Fabric fabric = fabric::read_file(file.path().parent_path() / "fabric.json");
     EXPECT_TRUE(model.certificate.value().fabric == fabric) << file;
-    EXPECT_GE(schedule::least_nanoseconds(model.certificate.value()) / nanoseconds_of({&model, 1}, fabric), 0.99)
+    // Two boxes are bound by their own links, and a VT for each rail costs those a further hop.
+    const std::string machine = file.path().parent_path().filename();
+    const bool has_two_boxes = machine == "a100_16" || machine == "h100_16" || machine == "mi250_32";
+    EXPECT_GE(schedule::least_nanoseconds(model.certificate.value()) / nanoseconds_of({&model, 1}, fabric),
+              has_two_boxes ? 0.96 : 0.99)
         << file;
+    EXPECT_EQ(model.vts.size(), fabric::count_rails(fabric)) << file;
     ++count;
   }
   EXPECT_GT(count, 0);

@@ -100,6 +100,25 @@ TEST(Synthesis, GivesEachRailAVtOnlyWhereTheRailsAreAlike) {
   EXPECT_EQ(Solved(degraded(even, "host1", "rail2", 0.5), all_gather).model().vts.size(), 1);
 }
 
+TEST(Synthesis, GivesEachRailAVtOnRequestAndSaysWhatThatCosts) {
+  const Fabric uneven = fabric::make_hosts({{0, 0, 1, 1}, {1, 3}});
+  const Solved solved(uneven, all_reduce, {.vt_per_rail = true});
+  EXPECT_EQ(solved.model().vts.size(), 2);
+  EXPECT_NEAR(solved.of_bound(), 0.5, 0.01);
+  EXPECT_THAT(error_of([&] { Solved(degraded(uneven, "host0", "rail1", 0), all_reduce, {.vt_per_rail = true}); }),
+              HasSubstr("on rail 1 alone: the fabric is disconnected"));
+}
+
+TEST(Synthesis, SolvesAnIrregularAllToAllOfThousandsOfBlocks) {
+  Random random;
+  EXPECT_GE(Solved(irregular(random, 72, 0, true), all_to_all).of_bound(), 0.99);
+}
+
+TEST(Synthesis, RefusesAtOnceWhatNoScheduleCouldHold) {
+  EXPECT_THAT(error_of([&] { Solved(degraded(healthy_boxes(256), "gpu0", "fabric", 1), all_to_all); }),
+              HasSubstr("too large for a schedule"));
+}
+
 TEST(Synthesis, NamesRailsThatTheRuntimeCanFollow) {
   // Hosts 0 and 2 share no rail, so their ranks must go through a rank of host 1, and not just through its NICs.
   const Fabric fabric =

@@ -37,9 +37,12 @@ class Table {
 
   void add_row(std::span<const std::string> cells) {
     const auto is_number = [](const std::string& cell) { return parse_number(cell).has_value(); };
-    const bool is_heading = amounts_.empty() && std::ranges::none_of(cells, is_number);
-    if (cells.empty() || is_heading) return;
-    if (cells.size() == ranks_ + 1 && !is_number(cells.front())) cells = cells.subspan(1);
+    if (cells.empty()) return;
+    // An empty corner means that headings and labels follow, even if they are numbers.
+    const bool has_corner = amounts_.empty() && cells.size() == ranks_ + 1 && cells.front().empty();
+    has_labels_ = has_labels_ || has_corner;
+    if (has_corner || (amounts_.empty() && std::ranges::none_of(cells, is_number))) return;
+    if (cells.size() == ranks_ + 1 && (has_labels_ || !is_number(cells.front()))) cells = cells.subspan(1);
     if (cells.size() != ranks_)
       refuse("a row needs a number for each of the {} ranks, but has {} cells", ranks_, cells.size());
     if (amounts_.size() == ranks_ * ranks_) refuse("there are more rows than the {} ranks", ranks_);
@@ -62,6 +65,7 @@ class Table {
  private:
   std::size_t ranks_;
   std::vector<double> amounts_;
+  bool has_labels_ = false;
 };
 
 std::vector<double> parse(std::string_view text, std::size_t ranks) {

@@ -1,5 +1,6 @@
 // The commands that work on files. `shunt` starts this program for them, because it holds the solver and its own copy
 // of the protobuf code, neither of which may share a process with libshunt.so.
+#include <filesystem>
 #include <set>
 
 #include "offline/sim_arguments.hpp"
@@ -84,6 +85,7 @@ void add_synth(CLI::App& app, SynthOptions& options) {
   add_parsed(command, "--gap", options.gap, parse_gap, "End it this near the bound")
       ->type_name("PERCENT")
       ->default_str("0.5");
+  command.add_flag("--vt-per-rail", options.vt_per_rail, "Give each rail an equal VT, so that a job can rebalance");
   command.add_option("--name", options.name, "The schedule's name [the fabric file's and the collective's]")
       ->type_name("NAME");
   command.add_flag("--json", options.json, "Print one JSON document");
@@ -96,6 +98,10 @@ void add_synth(CLI::App& app, SynthOptions& options) {
     require(options.outputs.empty() || options.outputs.size() == count, "give one --output for each collective");
     require(std::set(options.outputs.begin(), options.outputs.end()).size() == options.outputs.size(),
             "two collectives have the same --output");
+    for (const std::string& output : options.outputs) {
+      std::error_code absent;
+      require(!std::filesystem::equivalent(output, options.fabric, absent), "--output would replace the fabric");
+    }
     require(options.start.empty() || options.start.size() == count, "give one --from for each collective");
   });
 }

@@ -60,11 +60,12 @@ Rating rate(std::span<const schedule::Model* const> schedules, const fabric::Fab
 std::vector<Json::Member> Rating::members() const {
   return {{"algbw_gbytes_per_s", algbw},
           {"bound_gbytes_per_s", bound},
-          {"gap", bound ? Json(std::max(1 - algbw / *bound, 0.0)) : Json()},
+          {"gap", bound ? Json(1 - algbw / *bound) : Json()},
           {"bottleneck", bottleneck}};
 }
 
 std::string Rating::text() const {
+  if (algbw == 0) return "it never finishes: it needs the dead link " + bottleneck;
   const std::string share = bound ? fmt::format(", {:.2f}% of the bound of {:.6g}", 100 * algbw / *bound, *bound) : "";
   return fmt::format("algbw {:.6g} GB/s{}; the busiest link is {}", algbw, share,
                      bottleneck.empty() ? "none" : bottleneck);

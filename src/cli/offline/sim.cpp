@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "base/clock.hpp"
-#include "fabric/format.hpp"
+#include "offline/files.hpp"
 #include "schedule/builtin.hpp"
 #include "schedule/format.hpp"
 #include "schedule/loads.hpp"
@@ -19,14 +19,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// The largest of the certificates' tasks gets the size that was asked for, and the others keep their ratios to it.
+/// Of the schedules that were synthesised with sizes, the largest gets the size that was asked for, and the others keep
+/// their ratios to it. Those with none get it too.
 void set_sizes(std::vector<sim::Call>& calls, std::uint64_t bytes) {
   double largest = 1;
   for (const sim::Call& call : calls) largest = std::max(largest, schedule::task_of(call.schedule->model()).bytes);
   for (sim::Call& call : calls) {
-    const schedule::Model& model = call.schedule->model();
-    const double ratio = model.certificate ? schedule::task_of(model).bytes / largest : 1;
-    call.bytes = std::llround(static_cast<double>(bytes) * ratio);
+    const schedule::Task task = schedule::task_of(call.schedule->model());
+    call.bytes = std::llround(static_cast<double>(bytes) * (task.has_size() ? task.bytes / largest : 1));
   }
 }
 
@@ -163,7 +163,7 @@ void print(const Outcome& outcome) {
 }  // namespace
 
 int simulate(const SimOptions& options) {
-  const fabric::Fabric fabric = fabric::read_file(options.fabric);
+  const fabric::Fabric fabric = read_fabric(options.fabric);
   const sim::Options conditions = make_options(options, fabric);
   const std::vector<sim::Call> calls = make_calls(options, fabric);
   const Outcome outcome{options, fabric, calls, sim::simulate(fabric, calls, conditions)};

@@ -5,9 +5,8 @@
 
 #include "base/text.hpp"
 #include "document/unicode.hpp"
-#include "fabric/format.hpp"
+#include "offline/files.hpp"
 #include "offline/rating.hpp"
-#include "offline/write_schedule.hpp"
 #include "schedule/format.hpp"
 #include "schedule/limits.hpp"
 #include "schedule/loads.hpp"
@@ -66,7 +65,7 @@ Request make_request(const SynthOptions& options, const fabric::Fabric& fabric, 
     words[index].apply(task);
     request.tasks.push_back(std::move(task));
   }
-  const auto sized = std::ranges::count_if(words, [](const TaskWords& task) { return task.size.has_value(); });
+  const auto sized = std::ranges::count_if(request.tasks, &schedule::Task::has_size);
   if (sized != 0 && sized != std::ssize(words)) refuse("give every collective a size, or none");
   request.has_sizes = sized != 0;
   if (options.shared.root && std::ranges::none_of(words, [](const TaskWords& task) { return task.root.has_value(); })) {
@@ -137,13 +136,17 @@ void report(const SynthOptions& options, const Schedules& schedules, const fabri
     return print_line("{}", Json::object(members).text());
   }
   print_line("large messages{}: {}", schedules.size() > 1 ? ", all together" : "", rating.text());
+  if (rating.bound && rating.algbw < (1 - 2 * options.gap.value_or(synth::kDefaultGap) - 1e-4) * *rating.bound &&
+      !has_sizes) {
+    print_line("the search ended short of its goal; the optimum lies between these figures");
+  }
   if (part_changed) print_line("{:.2f}% of the edges changed", 100 * *part_changed);
 }
 
 }  // namespace
 
 int synthesise(const SynthOptions& options) {
-  fabric::Fabric fabric = fabric::read_file(options.fabric);
+  fabric::Fabric fabric = read_fabric(options.fabric);
   Schedules start;
   for (const std::string& path : options.start) start.push_back(schedule::load(path));
   Request request = make_request(options, fabric, start);
@@ -153,7 +156,7 @@ int synthesise(const SynthOptions& options) {
                                [&] { return synth::Problem(std::move(fabric), std::move(request.tasks)); });
 
   ProgressLines lines(bytes);
-  synth::Options how{.heeds_latency = request.has_sizes, .start = models_of(start)};
+  synth::Options how{.heeds_latency = request.has_sizes, .vt_per_rail = options.vt_per_rail, .start = models_of(start)};
   how.effort.gap = options.gap.value_or(how.effort.gap);
   how.effort.on_progress = [&](const synth::Progress& progress) { lines.show(progress); };
   if (options.budget_seconds) {
@@ -170,7 +173,10 @@ int synthesise(const SynthOptions& options) {
     schedules.push_back(schedule::Verified::make(std::move(model)));
   }
   for (std::size_t index = 0; index < options.outputs.size(); ++index) {
-    write_schedule(schedules[index]->model(), options.outputs[index]);
+    const std::string& path = options.outputs[index];
+    write_schedule(schedules[index]->model(), path);
+    // That form may round the shares, and the figures must be the file's.
+    if (to_lower(path).ends_with(".xml")) schedules[index] = schedule::load(path);
   }
   report(options, schedules, problem.fabric, request.has_sizes, result.part_changed);
   return 0;

@@ -17,6 +17,7 @@ struct SynthOptions {
   std::string name;
   std::optional<double> gap;
   std::optional<double> budget_seconds;
+  bool vt_per_rail = false;
   bool json = false;
 };
 

@@ -18,7 +18,8 @@ std::vector<std::uint32_t> parse_gpus(std::string_view list) {
     const std::size_t slash = std::min(item.find('/'), item.size());
     const std::size_t dash = std::min(item.find('-'), slash);
     const int first = parse_count(item.substr(0, dash), 0, kLastGpu);
-    const int last = dash < slash ? parse_count(item.substr(dash + 1, slash - dash - 1), first, kLastGpu) : first;
+    const int last = dash < slash ? parse_count(item.substr(dash + 1, slash - dash - 1), 0, kLastGpu) : first;
+    if (last < first) refuse("the range {} runs backwards", item);
     const int step = slash < item.size() ? parse_count(item.substr(slash + 1), 1, kLastGpu) : 1;
     for (int gpu = first; gpu <= last; gpu += step) gpus.push_back(gpu);
     check_limit(gpus.size(), fabric::kMaxNodes, "GPUs");

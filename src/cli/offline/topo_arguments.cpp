@@ -4,11 +4,11 @@
 
 #include "discovery/discover.hpp"
 #include "fabric/cluster.hpp"
-#include "fabric/format.hpp"
 #include "fabric/hosts.hpp"
 #include "fabric/lattices.hpp"
 #include "fabric/rates.hpp"
 #include "offline/draw_fabric.hpp"
+#include "offline/files.hpp"
 #include "offline/topo.hpp"
 #include "offline/topo_words.hpp"
 #include "terminal/parsing.hpp"
@@ -196,7 +196,7 @@ Maker add_degrade(CLI::App& command) {
       ->type_name("RATE")
       ->required();
   command.add_flag("--one-way", degradation->is_one_way, "Only from A to B");
-  return [path, degradation] { return degrade(fabric::read_file(*path), *degradation); };
+  return [path, degradation] { return degrade(read_fabric(*path), *degradation); };
 }
 
 Action add_show(CLI::App& command) {
@@ -210,7 +210,7 @@ Action add_show(CLI::App& command) {
   add_output(command, options->output, "Write the fabric again");
   command.add_flag("--json", options->json, "Print one JSON document");
   return [options] {
-    const fabric::Fabric fabric = fabric::read_file(options->path);
+    const fabric::Fabric fabric = read_fabric(options->path);
     if (!options->output.empty()) write_output(options->output, fabric::to_json(fabric));
     return show_fabric(fabric, options->json);
   };
@@ -222,7 +222,7 @@ Action add_draw(CLI::App& command) {
   add_input(command, *path);
   add_output(command, *output, "Write the SVG here, and not to standard output");
   return [path, output] {
-    write_output(*output, draw_fabric(fabric::read_file(*path)));
+    write_output(*output, draw_fabric(read_fabric(*path)));
     return 0;
   };
 }

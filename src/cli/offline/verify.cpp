@@ -4,10 +4,9 @@
 #include <optional>
 
 #include "document/file.hpp"
-#include "fabric/format.hpp"
 #include "offline/draw_schedule.hpp"
+#include "offline/files.hpp"
 #include "offline/rating.hpp"
-#include "offline/write_schedule.hpp"
 #include "schedule/builtin.hpp"
 #include "schedule/format.hpp"
 #include "schedule/routing.hpp"
@@ -29,14 +28,26 @@ const fabric::Fabric* fabric_for(const schedule::Model& model, const std::option
   return model.certificate ? &model.certificate->fabric : nullptr;
 }
 
+/// A schedule that does not fit the fabric is correct all the same.
+void rate_on(const fabric::Fabric& fabric, Verdict& verdict) {
+  const schedule::Model* model = &verdict.schedule->model();
+  try {
+    verdict.rating = rate({&model, 1}, fabric);
+  } catch (const Error& error) {
+    verdict.rating.reset();
+    print_error("{}: it cannot run on that fabric: {}", verdict.source, error.what());
+  }
+}
+
 template <typename Make>
 Verdict examine(const std::string& source, const std::optional<fabric::Fabric>& given, Make make) {
   try {
     Verdict verdict{source, make()};
     const schedule::Model* model = &verdict.schedule->model();
-    if (const fabric::Fabric* fabric = fabric_for(*model, given)) {
-      verdict.rating = located([&] { return source; }, [&] { return rate({&model, 1}, *fabric); });
+    if (model->certificate) {
+      verdict.rating = located([&] { return source; }, [&] { return rate({&model, 1}, model->certificate->fabric); });
     }
+    if (given) rate_on(*given, verdict);
     return verdict;
   } catch (const Error& error) {
     return {source, nullptr, error.what()};
@@ -63,7 +74,7 @@ std::size_t tasks_solved_with(const schedule::Model& model) {
 std::optional<Rating> rate_together(const std::vector<Verdict>& verdicts, const std::optional<fabric::Fabric>& given) {
   std::vector<const schedule::Model*> models;
   for (const Verdict& verdict : verdicts) {
-    if (!verdict.schedule) return std::nullopt;
+    if (!verdict.rating) return std::nullopt;
     models.push_back(&verdict.schedule->model());
     if (!were_made_together(*models.front(), *models.back())) return std::nullopt;
   }
@@ -111,7 +122,7 @@ void print_correct(const Verdict& verdict, bool is_rated_together) {
 
 int verify(const VerifyOptions& options) {
   const std::optional<fabric::Fabric> given =
-      options.fabric.empty() ? std::nullopt : std::optional(fabric::read_file(options.fabric));
+      options.fabric.empty() ? std::nullopt : std::optional(read_fabric(options.fabric));
   const std::vector<Verdict> verdicts = examine_all(options, given);
   const std::optional<Rating> together = rate_together(verdicts, given);
   std::vector<Json> documents;
