@@ -14,6 +14,8 @@ from lab.report import Report
 
 REFERENCES = SCRIPTS.parent / "tests" / "fabrics"
 COLLECTIVES = ("all_gather", "all_reduce", "all_to_all")
+HALF_OF_LAST_DIGIT = 0.00005
+"""The optima are rounded to four decimals, so the true one may be this much higher."""
 NIC_STATES = ("healthy", "one at 10%", "one dead", "all in 10..25")
 
 
@@ -72,7 +74,7 @@ def compare(folder: Path, optima: str) -> Iterator[tuple[float, float]]:
             for collective in COLLECTIVES:
                 made = shunt("synth", folder / f"{row['topology']}.json", "-c", collective, "-o", schedule.name)
                 algbw = shunt("verify", schedule.name).figures["schedules"][0]["algbw_gbytes_per_s"]
-                yield round(algbw, 4) / float(row[collective]), made.seconds
+                yield algbw / (float(row[collective]) + HALF_OF_LAST_DIGIT), made.seconds
 
 
 def optima(irregular: int, seed: int) -> Report:
