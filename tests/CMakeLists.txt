@@ -21,6 +21,10 @@ function(shunt_test name)
 endfunction()
 
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+# These start no thread, so ThreadSanitizer could find nothing in them.
+if(SHUNT_SANITIZERS STREQUAL thread)
+  list(FILTER suites EXCLUDE REGEX "/(fabric|schedule|sim|synth)/CMakeLists.txt$")
+endif()
 foreach(suite IN LISTS suites)
   cmake_path(GET suite PARENT_PATH folder)
   add_subdirectory(${folder})

@@ -51,7 +51,6 @@ void TreeShape::measure(const Tree& tree, std::uint32_t root) {
   for (std::uint32_t rank = 0; rank < tree.size(); ++rank) {
     if (ranks_[rank].counter == 0) order_.push_back(rank);
   }
-  // NOLINTNEXTLINE(modernize-loop-convert): the list grows meanwhile.
   for (std::size_t next = 0; next < order_.size(); ++next) {
     const Rank& child = ranks_[order_[next]];
     const std::uint32_t parent = tree[order_[next]].parent;
@@ -61,9 +60,9 @@ void TreeShape::measure(const Tree& tree, std::uint32_t root) {
   }
   // Downwards, it holds the next free number of a subtree.
   ranks_[root].counter = 1;
-  for (auto next = order_.rbegin(); next != order_.rend(); ++next) {
-    Rank& child = ranks_[*next];
-    Rank& parent = ranks_[tree[*next].parent];
+  for (std::size_t next = order_.size(); next-- > 0;) {
+    Rank& child = ranks_[order_[next]];
+    Rank& parent = ranks_[tree[order_[next]].parent];
     child.depth = parent.depth + 1;
     child.first = parent.counter;
     child.counter = child.first + 1;
