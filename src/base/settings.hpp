@@ -38,6 +38,7 @@ struct Settings {
   std::string machines;
   std::string algorithm;
   bool same_bits = true;
+  bool deterministic = false;
   Duration timeout{};
   bool shared_memory = true;
   std::string host_id;

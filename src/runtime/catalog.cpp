@@ -7,6 +7,7 @@
 #include "schedule/builtin.hpp"
 #include "schedule/collective.hpp"
 #include "schedule/lower.hpp"
+#include "schedule/pairwise.hpp"
 
 namespace shunt::runtime {
 namespace {
@@ -61,6 +62,7 @@ Catalog::Catalog(schedule::Placement placement, Site site, const Settings& setti
       site_(std::move(site)),
       algorithm_(to_lower(settings.algorithm)),
       same_bits_(settings.same_bits),
+      deterministic_(settings.deterministic),
       configured_(std::move(configured)),
       log_(log) {
   for (const VerifiedPointer& verified : site_.schedules) admit(verified);
@@ -104,6 +106,8 @@ EntryPointer Catalog::make_entry(const VerifiedPointer& verified) const {
     lane_per_rail &= rail == lane;
   });
   if (!lane_per_rail) entry.layout = verified->hash();
+  entry.is_deterministic =
+      deterministic_ && model.collective != Collective::reduce && schedule::adds_pairwise(*verified, placement_);
   return std::make_shared<const Entry>(std::move(entry));
 }
 
@@ -132,6 +136,14 @@ const Catalog::Defaults& Catalog::defaults_for(Collective collective) {
   for (const VerifiedPointer& verified : site_.schedules) {
     if (verified->model().collective == collective) defaults.rivals.push_back(make_entry(verified));
   }
+  // Where halving and doubling adds in the right order, it is as good, and far smaller.
+  const auto serves = [](const EntryPointer& entry) {
+    return entry->is_deterministic && entry->name() == "halving_doubling";
+  };
+  if (deterministic_ && schedule::reduces(collective) && collective != Collective::reduce &&
+      std::ranges::none_of(defaults.builtins, serves)) {
+    defaults.rivals.push_back(pairwise(collective, 0));
+  }
   for (const VerifiedPointer& verified : configured_) {
     if (verified->model().collective == collective) defaults.preferred.push_back(make_entry(verified));
   }
@@ -147,12 +159,25 @@ const Catalog::Defaults& Catalog::defaults_for(Collective collective) {
   return defaults;
 }
 
-const EntryPointer& Catalog::choose_default(Collective collective, std::uint64_t block_bytes, DataType type) {
+const EntryPointer& Catalog::pairwise(Collective collective, std::uint32_t root) {
+  const std::scoped_lock lock(mutex_);
+  EntryPointer& entry = pairwise_[{collective, root}];
+  if (entry) return entry;
+  const VerifiedPointer verified =
+      schedule::Verified::make(schedule::make_pairwise(collective, placement_, root), schedule::Verified::Depth::flows);
+  if (!schedule::adds_pairwise(*verified, placement_))
+    fail(ErrorCode::internal, "the pairwise schedule adds in another order");
+  return entry = make_entry(verified);
+}
+
+const EntryPointer& Catalog::choose_default(Collective collective, std::uint64_t block_bytes, DataType type,
+                                            std::uint32_t root) {
   const Defaults& defaults = defaults_for(collective);
   const EntryPointer* best = cheapest(defaults.preferred, block_bytes, [&](const Entry& entry) {
     return (defaults.preferred_is_named || is_meant_for(entry.verified->model(), block_bytes)) && may_run(entry, type);
   });
   if (best != nullptr) return *best;
+  if (deterministic_ && collective == Collective::reduce && is_floating(type)) return pairwise(collective, root);
   return *cheapest(defaults.rivals, block_bytes, [&](const Entry& entry) {
     return is_meant_for(entry.verified->model(), block_bytes) && is_safe(entry, type);
   });
@@ -175,16 +200,16 @@ const EntryPointer& Catalog::uneven_all_to_all() {
 }
 
 bool Catalog::is_safe(const Entry& entry, DataType type) const {
-  return entry.verified->same_bits() || !same_bits_ || !is_floating(type);
+  if (!is_floating(type) || !schedule::reduces(entry.verified->model().collective)) return true;
+  return deterministic_ ? entry.is_deterministic : entry.verified->same_bits() || !same_bits_;
 }
 
 bool Catalog::may_run(const Entry& entry, DataType type) {
   if (is_safe(entry, type)) return true;
   if (!warned_of_bits_.exchange(true)) {
-    log_.warn(
-        fmt::format("schedule '{}' is passed over for floating-point data, since its ranks add in different "
-                    "orders; SHUNT_SAME_BITS=0 allows it",
-                    entry.name()));
+    log_.warn(fmt::format("schedule '{}' is passed over for floating-point data, since {}", entry.name(),
+                          deterministic_ ? "it does not add in the order of SHUNT_DETERMINISTIC"
+                                         : "its ranks add in different orders; SHUNT_SAME_BITS=0 allows it"));
   }
   return false;
 }

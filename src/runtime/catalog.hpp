@@ -24,6 +24,7 @@ struct Entry {
   std::vector<std::uint64_t> shares;
   std::vector<std::uint32_t> rails;  ///< One that each lane uses.
   std::uint64_t layout = adapt::kLanePerRail;
+  bool is_deterministic = false;  ///< For any root. Known only in deterministic mode.
 
   [[nodiscard]] const std::string& name() const { return verified->model().name; }
   /// Null for full speed.
@@ -46,11 +47,12 @@ class Catalog {
   EntryPointer resolve(Collective collective, const adapt::Choice& choice);
 
   /// The rest gives the same answers on every rank.
-  const EntryPointer& choose_default(Collective collective, std::uint64_t block_bytes, DataType type);
+  const EntryPointer& choose_default(Collective collective, std::uint64_t block_bytes, DataType type,
+                                     std::uint32_t root);
   [[nodiscard]] std::vector<EntryPointer> configured() const;
   const EntryPointer& barrier();
   const EntryPointer& uneven_all_to_all();
-  /// False, with one warning, if the ranks could end with different bits and the user has not allowed that.
+  /// False, with one warning, if the order of its additions is not one that the user allows for the type.
   bool may_run(const Entry& entry, DataType type);
   [[nodiscard]] bool is_safe(const Entry& entry, DataType type) const;
 
@@ -65,17 +67,20 @@ class Catalog {
 
   [[nodiscard]] EntryPointer make_entry(const VerifiedPointer& verified) const;
   const Defaults& defaults_for(Collective collective);
+  const EntryPointer& pairwise(Collective collective, std::uint32_t root);
 
   const schedule::Placement placement_;
   const Site site_;
   const std::string algorithm_;
   const bool same_bits_;
+  const bool deterministic_;
   const std::vector<VerifiedPointer> configured_;
   const Log log_;
 
   mutable std::mutex mutex_;
   std::map<std::pair<Collective, std::string>, VerifiedPointer> admitted_;
   std::map<std::pair<Collective, std::string>, EntryPointer> builtins_;
+  std::map<std::pair<Collective, std::uint32_t>, EntryPointer> pairwise_;  ///< By root.
 
   std::mutex defaults_mutex_;
   std::array<Defaults, static_cast<int>(Collective::all_to_all) + 1> defaults_;

@@ -116,7 +116,7 @@ gpu::Call DeviceQueue::prepare(const Operation& operation) {
   const auto root = static_cast<std::uint32_t>(rooted ? operation.peer : 0);
   if (rooted) plans_.add_root(collective, root);
   const EntryPointer& entry =
-      catalog.choose_default(collective, operation.count * size_of(operation.type), operation.type);
+      catalog.choose_default(collective, operation.count * size_of(operation.type), operation.type, root);
   return {&operation, larger_buffer_bytes(operation, workspace_->ranks()), plans_.keep(entry, root),
           rooted ? plans_.keep(catalog.barrier(), 0) : wire::device::Reference{}};
 }

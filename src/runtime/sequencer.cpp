@@ -46,12 +46,13 @@ void Sequencer::start(const Operation& operation) {
 
 void Sequencer::select(const Operation& operation) {
   const Collective collective = operation.collective;
+  const std::uint32_t root = exec::is_rooted(collective) ? operation.peer : 0;
   const auto run = [&](const EntryPointer& entry, Use reason) {
     if (entry != entry_) {
       entry_ = entry;
       choice_changed_ = true;
     }
-    call_.program = &parts_.tree.use(*entry->verified, exec::is_rooted(collective) ? operation.peer : 0, reason);
+    call_.program = &parts_.tree.use(*entry->verified, root, reason);
   };
   if (collective == Collective::barrier) return run(parts_.catalog.barrier(), Use::always);
   if (collective == Collective::all_to_all_v) return run(parts_.catalog.uneven_all_to_all(), Use::always);
@@ -65,7 +66,7 @@ void Sequencer::select(const Operation& operation) {
   if (named != nullptr && *named && parts_.catalog.may_run(**named, operation.type))
     return run(*named, Use::named_by_plan);
   const std::uint64_t block_bytes = operation.count * size_of(operation.type);
-  run(parts_.catalog.choose_default(collective, block_bytes, operation.type), Use::by_default);
+  run(parts_.catalog.choose_default(collective, block_bytes, operation.type, root), Use::by_default);
 }
 
 void Sequencer::set_shares(const Operation& operation) {

@@ -68,14 +68,13 @@ class FlowRun {
     }
   }
 
-  /// Returns whether all outputs have one expression.
-  [[nodiscard]] bool check_outputs() const {
-    const std::uint64_t expression = check_output(flow_.destination);
-    bool same_bits = true;
+  /// Returns the outputs' expression, if they all have the same.
+  [[nodiscard]] std::optional<std::uint64_t> check_outputs() const {
+    std::optional<std::uint64_t> common = check_output(flow_.destination);
     for (std::uint32_t position = 1; position < model_.ranks && ends_everywhere(model_.collective); ++position) {
-      if (check_output(position) != expression) same_bits = false;
+      if (check_output(position) != common) common.reset();
     }
-    return same_bits;
+    return common;
   }
 
  private:
@@ -130,9 +129,7 @@ class FlowRun {
              describe_position(model_, *twice), describe_position(model_, transfer.from));
     }
     value.contributors.add(own.contributors, words_);
-    // Sorted, because the kernels are bitwise commutative.
-    value.expression =
-        hash_combine(std::min(value.expression, own.expression), std::max(value.expression, own.expression));
+    value.expression = name_sum(value.expression, own.expression);
   }
 
   /// Returns the output's expression.
@@ -156,19 +153,25 @@ class FlowRun {
 
 }  // namespace
 
-bool check_flows(const Model& model) {
-  bool same_bits = true;
+std::uint64_t name_sum(std::uint64_t first, std::uint64_t second) {
+  return hash_combine(std::min(first, second), std::max(first, second));
+}
+
+Additions check_flows(const Model& model) {
+  Additions additions;
   for (std::size_t vt = 0; vt < model.vts.size(); ++vt) {
     for (std::size_t flow = 0; flow < model.vts[vt].flows.size(); ++flow) {
       located([&] { return fmt::format("VT {}, flow {}", vt, flow); },
               [&] {
                 FlowRun run(model, model.vts[vt].flows[flow]);
                 run.execute();
-                if (!run.check_outputs()) same_bits = false;
+                const std::optional<std::uint64_t> order = run.check_outputs();
+                if (!order) additions.same_bits = false;
+                additions.order = (vt == 0 && flow == 0) || order == additions.order ? order : std::nullopt;
               });
     }
   }
-  return same_bits;
+  return additions;
 }
 
 }  // namespace shunt::schedule

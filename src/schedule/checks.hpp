@@ -1,6 +1,7 @@
 // The verifier's stages. Each relies on those above it, and throws an Error that names the place and the cause.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -15,8 +16,17 @@ void check_structure(const Model& model);
 /// That the certificate fits the schedule and its own fabric.
 void check_certificate(const Model& model, const Certificate& certificate);
 
-/// Executes every flow symbolically. Returns whether all ranks get the same bits.
-bool check_flows(const Model& model);
+/// Names a sum by the names of its two parts; a rank's own contribution is named by its position. The kernels are
+/// bitwise commutative, so the parts' order does not count.
+std::uint64_t name_sum(std::uint64_t first, std::uint64_t second);
+
+struct Additions {
+  bool same_bits = true;               ///< On all ranks.
+  std::optional<std::uint64_t> order;  ///< The name of every result of every flow as written, if they have but one.
+};
+
+/// Executes every flow symbolically.
+Additions check_flows(const Model& model);
 
 /// Lowers the schedule and checks the programs.
 void check_lowering(const Model& model);

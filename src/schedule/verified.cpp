@@ -10,20 +10,20 @@ namespace shunt::schedule {
 
 std::shared_ptr<const Verified> Verified::make(Model model, Depth depth) {
   check_name(model.name);
-  bool same_bits = false;
+  Additions additions;
   located([&] { return fmt::format("schedule \"{}\"", model.name); },
           [&] {
             check_structure(model);
             if (model.certificate)
               located([] { return "its certificate"; }, [&] { check_certificate(model, *model.certificate); });
-            same_bits = check_flows(model);
+            additions = check_flows(model);
             if (depth == Depth::programs) check_lowering(model);
           });
   const std::uint64_t hash = content_hash(model);
-  return std::shared_ptr<const Verified>(new Verified(std::move(model), hash, same_bits));
+  return std::shared_ptr<const Verified>(new Verified(std::move(model), hash, additions));
 }
 
-Verified::Verified(Model model, std::uint64_t hash, bool same_bits)
-    : model_(std::move(model)), hash_(hash), same_bits_(same_bits) {}
+Verified::Verified(Model model, std::uint64_t hash, const Additions& additions)
+    : model_(std::move(model)), hash_(hash), same_bits_(additions.same_bits), order_(additions.order) {}
 
 }  // namespace shunt::schedule

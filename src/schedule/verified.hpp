@@ -2,10 +2,13 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "schedule/model.hpp"
 
 namespace shunt::schedule {
+
+struct Additions;
 
 /// A schedule that the verifier has accepted. Only such a schedule can run.
 class Verified {
@@ -23,13 +26,16 @@ class Verified {
   [[nodiscard]] std::uint64_t hash() const { return hash_; }
   /// Whether every rank's result comes from the same additions in the same order.
   [[nodiscard]] bool same_bits() const { return same_bits_; }
+  /// A hash of the tree of additions, over positions, if all results of all flows as written share one.
+  [[nodiscard]] std::optional<std::uint64_t> order_of_additions() const { return order_; }
 
  private:
-  Verified(Model model, std::uint64_t hash, bool same_bits);
+  Verified(Model model, std::uint64_t hash, const Additions& additions);
 
   Model model_;
   std::uint64_t hash_;
   bool same_bits_;
+  std::optional<std::uint64_t> order_;
 };
 
 }  // namespace shunt::schedule

@@ -1,6 +1,7 @@
 // Results on a device, against the scalar reference.
 #include <random>
 
+#include "api/determinism.hpp"
 #include "api/exchanges.hpp"
 #include "device/device_rank.hpp"
 #include "support/seed.hpp"
@@ -151,6 +152,18 @@ void exercise_ordering(DeviceRank& rank) {
 
 TEST(Ordering, WithinAHost) { run_on_devices({3}, exercise_ordering); }
 TEST(Ordering, ThroughTheProxy) { run_on_devices({2, 1, 2}, exercise_ordering); }
+
+TEST(DeviceDeterminism, AddsInThePromisedOrder) {
+  const JobShape shape{5, 2, 2, {{"SHUNT_DETERMINISTIC", "1"}}};
+  run_on_devices(shape, [&](DeviceRank& rank) {
+    for (const Call& call : random_sums(shape, {31, 600})) {
+      RandomSum sum(shape, rank.communicator.rank(), call);
+      for (GuardedBuffer* buffer : sum.buffers()) rank.mirror(*buffer);
+      rank.run({rank.translate(sum.operation())});
+      EXPECT_EQ(sum.wrong_elements(), 0) << name_of(call.collective) << ' ' << call.count;
+    }
+  });
+}
 
 }  // namespace
 }  // namespace shunt::testing
