@@ -156,7 +156,7 @@ TEST(Ordering, ThroughTheProxy) { run_on_devices({2, 1, 2}, exercise_ordering); 
 TEST(DeviceDeterminism, AddsInThePromisedOrder) {
   const JobShape shape{5, 2, 2, {{"SHUNT_DETERMINISTIC", "1"}}};
   run_on_devices(shape, [&](DeviceRank& rank) {
-    for (const Call& call : random_sums(shape, {31, 600})) {
+    for (const Call& call : random_sums(shape, {31, 12000})) {
       RandomSum sum(shape, rank.communicator.rank(), call);
       for (GuardedBuffer* buffer : sum.buffers()) rank.mirror(*buffer);
       rank.run({rank.translate(sum.operation())});

@@ -3,6 +3,7 @@
 #include "helpers.hpp"
 #include "schedule/loads.hpp"
 #include "schedule/routing.hpp"
+#include "schedule/scratch.hpp"
 
 namespace shunt::schedule {
 namespace {
@@ -25,6 +26,21 @@ TEST(Pairwise, ItsSchedulesAreCorrectAndInOrderOnAnyPlacement) {
           Verified::make(make_pairwise(collective, placement, random.below(placement.host_of.size())));
       EXPECT_TRUE(adds_pairwise(*verified, placement)) << trial;
     }
+  }
+}
+
+TEST(Pairwise, NeedsNoMoreScratchThanAllRanksExpect) {
+  constexpr std::uint32_t kLag = 3;
+  for (const Collective collective : {all_reduce, reduce_scatter, reduce}) {
+    const Model model = make_pairwise(collective, packed(13, 3));
+    std::uint64_t most = 0;
+    for (const Program& program : lower_all(model)) {
+      std::uint64_t copies = 0;
+      for (const wire::Scratch& scratch : program.scratch) copies += scratch.span * kLag + 1;
+      most = std::max(most, copies);
+    }
+    EXPECT_GE(most_scratch_copies(model, kLag).front(), most) << name_of(collective);
+    EXPECT_LT(most_scratch_copies(model, kLag).front(), most * 5 / 4) << name_of(collective);
   }
 }
 
@@ -53,7 +69,7 @@ TEST(Pairwise, OneFlowInAnotherOrderIsEnoughToFail) {
   EXPECT_FALSE(adds_pairwise(*Verified::make(model), placement));
 }
 
-TEST(Pairwise, LoadsTheNicsNearlyEvenly) {
+TEST(Pairwise, LoadsNoNicMoreThanItMust) {
   for (const std::uint32_t hosts : {2, 3, 4, 5, 6, 7, 8, 9, 12, 17, 32}) {
     const Placement placement = packed(2 * hosts, 2);
     const fabric::Fabric fabric = nominal_fabric(placement);
@@ -63,7 +79,7 @@ TEST(Pairwise, LoadsTheNicsNearlyEvenly) {
       std::vector<double> loads(fabric.links().size());
       add_loads(make_pairwise(collective, placement, 3), fabric, loads);
       const double buffers = loads[find_bottleneck(fabric, loads).link];
-      EXPECT_GE(least / buffers, collective == all_reduce ? 0.85 : 0.6) << name_of(collective) << " on " << hosts;
+      EXPECT_NEAR(buffers, least, 1e-6) << name_of(collective) << " on " << hosts;
     }
   }
 }

@@ -6,6 +6,8 @@
 #include "base/fail.hpp"
 #include "wire/cuts.hpp"
 
+#include "schedule/scratch.hpp"
+
 namespace shunt::gpu {
 namespace {
 
@@ -17,10 +19,23 @@ std::vector<std::uint32_t> scale_shares(const std::vector<std::uint64_t>& shares
   return scaled;
 }
 
+/// A kernel cuts rounds the smaller the more flows a lane has, so lanes that need much scratch are said to have more.
+std::vector<wire::Lane> fit_rounds_to_scratch(const device::Job& job, const schedule::Model& model,
+                                              std::vector<wire::Lane> lanes) {
+  const std::vector<std::uint64_t> copies = schedule::most_scratch_copies(model, job.lag);
+  for (std::size_t lane = 0; lane < lanes.size(); ++lane) {
+    if (copies[lane] == 0) continue;
+    const std::size_t stride = std::max(job.scratch_per_block / copies[lane], device::kLeastPart + wire::kSliceSlack);
+    const auto flows = static_cast<std::uint32_t>(wire::divide_up(device::kRoundBytes, stride - wire::kSliceSlack));
+    if (stride < device::kSlice + wire::kSliceSlack) lanes[lane].flow_count = std::max(lanes[lane].flow_count, flows);
+  }
+  return lanes;
+}
+
 std::vector<std::uint32_t> place_scratch(const device::Job& job, const std::string& name,
-                                         const schedule::Program& program) {
+                                         const schedule::Program& program, const std::vector<wire::Lane>& lanes) {
   std::vector<std::uint32_t> first_copies(program.scratch.size());
-  for (const wire::Lane& lane : program.lanes) {
+  for (const wire::Lane& lane : lanes) {
     std::uint64_t copies = 0;
     for (std::uint32_t value = lane.scratch.begin; value < lane.scratch.begin + lane.scratch.count; ++value) {
       first_copies[value] = static_cast<std::uint32_t>(copies);
@@ -45,16 +60,17 @@ device::Rule to_rule(const Rule& rule, const Target& target, wire::Range conditi
 
 RecordPointer record_program(const Workspace& workspace, const schedule::Verified& verified, std::uint64_t layout,
                              const schedule::Program& program) {
+  const std::vector<wire::Lane> lanes = fit_rounds_to_scratch(workspace.job(), verified.model(), program.lanes);
   RecordBuilder<device::ProgramRecord> builder;
   const device::ProgramRecord fixed{
       .hash = verified.hash(),
       .layout = layout,
       .shares = builder.append(scale_shares(schedule::lane_shares(verified.model()))),
-      .lanes = builder.append(program.lanes),
+      .lanes = builder.append(lanes),
       .instructions = builder.append(program.instructions),
       .pieces = builder.append(program.pieces),
       .scratch = builder.append(program.scratch),
-      .first_copies = builder.append(place_scratch(workspace.job(), verified.model().name, program)),
+      .first_copies = builder.append(place_scratch(workspace.job(), verified.model().name, program, lanes)),
       .routes = builder.append(program.routes)};
   return builder.finish(fixed, workspace.arena());
 }
