@@ -8,16 +8,18 @@ from dataclasses import replace
 from lab import (
     RunError,
     alignment,
+    contest,
     experts,
     fault_commands,
     footprint,
     gradients,
     iterations,
     links,
-    local,
     lossless,
     lossy,
     options,
+    overhead,
+    page,
     plugin,
     predictions,
     scale,
@@ -26,21 +28,12 @@ from lab import (
     verdicts,
     wired,
 )
-from lab.bench_options import add_cluster_options, add_verbose_option, cluster_of, on_memory
+from lab.bench_options import add_cluster_options, add_size_options, add_verbose_option, cluster_of, on_memory
 from lab.process import run_main
 from lab.report import Report
 from lab.scenario import Event, Kind, Scenario
 
 DEFAULT_NICS = ((0, 1, 100), (1, 1, 100), (2, 1, 100), (3, 1, 100), (1, 0, 50))
-
-
-def sizes_of(arguments: argparse.Namespace) -> list[int]:
-    if arguments.smallest > arguments.largest:
-        raise RunError("--smallest is above --largest")
-    sizes = [arguments.smallest]
-    while sizes[-1] * arguments.factor <= arguments.largest:
-        sizes.append(sizes[-1] * arguments.factor)
-    return sizes
 
 
 def healthy(arguments: argparse.Namespace) -> Report:
@@ -66,16 +59,6 @@ def degraded(arguments: argparse.Namespace) -> Report:
     return on_memory(
         arguments, lambda: links.degraded(replace(scenario, events=(fault, repair), memory=arguments.memory))
     )
-
-
-def overhead(arguments: argparse.Namespace) -> Report:
-    """What telemetry and agreement cost: SHUNT_ADAPT=full against off, on two ranks over shared memory."""
-    return local.compare(local.AGAINST_OFF, sizes_of(arguments), arguments.repeats)
-
-
-def shm(arguments: argparse.Namespace) -> Report:
-    """Shunt against Open MPI, on two ranks over shared memory."""
-    return local.compare(local.AGAINST_MPI, sizes_of(arguments), arguments.repeats)
 
 
 def optima(arguments: argparse.Namespace) -> Report:
@@ -147,22 +130,16 @@ def add_degraded_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--after", type=options.positive, default=15, help="seconds after the repair")
 
 
-def add_local_options(parser: argparse.ArgumentParser, smallest: str, factor: int, repeats: int) -> None:
-    parser.add_argument("--smallest", type=options.size, default=smallest, help="first size")
-    parser.add_argument("--largest", type=options.size, default="64M", help="last size")
-    parser.add_argument("--factor", type=options.whole(2), default=factor, help="from one size to the next")
-    parser.add_argument("--repeats", type=options.whole(1), default=repeats, help="pairs of runs at each size")
-
-
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     subparsers = parser.add_subparsers(required=True, metavar="MEASUREMENT")
     parsers = {}
     on_links = (healthy, degraded, wired.wired, experts.experts, lossless.lossless, lossy.lossy)
     on_testbed = (*on_links, *fault_commands.MEASUREMENTS)
-    on_loopback = (overhead, shm, alignment.alignment, *footprint.MEASUREMENTS, gradients.gradients)
+    on_loopback = (overhead.overhead, alignment.alignment, *footprint.MEASUREMENTS, gradients.gradients)
     offline = (optima, synth, iterations.iterations, iterations.scoring, search.search)
-    for measure in (*on_testbed, *on_loopback, *offline, predicted, scale.scale, plugin.plugin, verdicts.verdicts):
+    others = (predicted, scale.scale, plugin.plugin, verdicts.verdicts)
+    for measure in (*contest.MEASUREMENTS, *on_testbed, *on_loopback, *offline, *others):
         parsers[measure] = subparsers.add_parser(
             measure.__name__,
             help=measure.__doc__,
@@ -171,10 +148,10 @@ def parse_arguments() -> argparse.Namespace:
         )
         parsers[measure].set_defaults(measure=measure)
         parsers[measure].add_argument("--json", action="store_true", help="print one JSON document")
+        parsers[measure].add_argument("--write", action="store_true", help="also put it in docs/performance.md")
     add_healthy_options(parsers[healthy])
     add_degraded_options(parsers[degraded])
-    add_local_options(parsers[overhead], smallest="1M", factor=4, repeats=31)
-    add_local_options(parsers[shm], smallest="16K", factor=2, repeats=7)
+    add_size_options(parsers[overhead.overhead], smallest="1M", largest="64M", factor=4, repeats=31)
     add_synthesis_options(parsers[optima], parsers[synth])
     add_predicted_options(parsers[predicted])
     wired.add_options(parsers[wired.wired])
@@ -189,17 +166,22 @@ def parse_arguments() -> argparse.Namespace:
     plugin.add_options(parsers[plugin.plugin])
     verdicts.add_options(parsers[verdicts.verdicts])
     alignment.add_options(parsers[alignment.alignment])
-    for measure, add_options in (fault_commands.MEASUREMENTS | footprint.MEASUREMENTS).items():
+    for measure, add_options in (contest.MEASUREMENTS | fault_commands.MEASUREMENTS | footprint.MEASUREMENTS).items():
         add_options(parsers[measure])
     return parser.parse_args()
 
 
 def main() -> None:
     arguments = parse_arguments()
+    name = arguments.measure.__name__
+    if arguments.write:
+        page.place_of(name, page.PAGE.read_text())
     report: Report = arguments.measure(arguments)
     print(json.dumps({"title": report.title, **report.figures}) if arguments.json else report)
     if report.failed:
         sys.exit(1)
+    if arguments.write:
+        page.write(name, [word for word in sys.argv[1:] if word not in ("--write", "--json")], report)
 
 
 if __name__ == "__main__":

@@ -61,3 +61,19 @@ def add_run_options(parser: argparse.ArgumentParser, timeout: float) -> None:
     parser.add_argument("-j", "--jobs", type=options.whole(1, 64), default=1, help="testbeds to run side by side")
     parser.add_argument("--memory", choices=("host", "device"), default="host", help="where Shunt's buffers are")
     parser.add_argument("--timeout", type=options.positive, default=timeout, help="the library's, in seconds")
+
+
+def sizes_of(arguments: argparse.Namespace) -> list[int]:
+    if arguments.smallest > arguments.largest:
+        raise RunError("--smallest is above --largest")
+    sizes = [arguments.smallest]
+    while sizes[-1] * arguments.factor <= arguments.largest:
+        sizes.append(sizes[-1] * arguments.factor)
+    return sizes
+
+
+def add_size_options(parser: argparse.ArgumentParser, smallest: str, largest: str, factor: int, repeats: int) -> None:
+    parser.add_argument("--smallest", type=options.size, default=smallest, help="first size")
+    parser.add_argument("--largest", type=options.size, default=largest, help="last size")
+    parser.add_argument("--factor", type=options.whole(2), default=factor, help="from one size to the next")
+    parser.add_argument("--repeats", type=options.whole(1), default=repeats, help="rounds of turns at each size")

@@ -10,6 +10,13 @@ def verdict(met: bool) -> str:
     return "yes" if met else "NO"
 
 
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    curves: dict[str, list[tuple[int, float]]]
+    """By name, a ratio for each size in bytes."""
+
+
 @dataclass
 class Report:
     title: str
@@ -20,6 +27,7 @@ class Report:
     failed: bool = False
     """There was an error, a hang or a wrong value. A figure that misses its target is no failure."""
     markdown: bool = False
+    plot: Plot | None = None
 
     def _format(self, row: list[str], widths: list[int]) -> str:
         aligners = [

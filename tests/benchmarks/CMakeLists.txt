@@ -17,6 +17,11 @@ if(NOT SHUNT_SANITIZERS)
     add_dependencies(footprint_benchmark shunt_cuda_emulated)
   endif()
 
+  add_executable(contender_benchmark bare_loop.cpp contender.cpp)
+  target_link_libraries(contender_benchmark PRIVATE shunt_cli)
+  set_source_files_properties(bare_loop.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
+  set_target_properties(contender_benchmark PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
   add_executable(codec_benchmark codec.cpp)
   target_link_libraries(codec_benchmark PRIVATE shunt_kernels)
   target_include_directories(codec_benchmark PRIVATE ${PROJECT_SOURCE_DIR}/tests)

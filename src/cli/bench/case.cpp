@@ -25,7 +25,8 @@ std::size_t Case::count() const {
   constexpr std::size_t kBlockAlignment = 16;
   if (collective == Collective::barrier) return 0;
   if (!has_blocks(collective)) return requested_bytes / size_of(type);
-  return requested_bytes / ranks / kBlockAlignment * kBlockAlignment / size_of(type);
+  const std::size_t block = requested_bytes / ranks;
+  return (aligns_blocks ? block / kBlockAlignment * kBlockAlignment : block) / size_of(type);
 }
 
 std::size_t Case::total_count() const { return has_blocks(collective) ? count() * ranks : count(); }

@@ -20,9 +20,10 @@ struct Case {
   int root = -1;               ///< -1 if the collective has none.
   int ranks = 1;
   std::size_t requested_bytes = 0;
-  Hosts pairwise{};        ///< If not empty, a sum has random inputs, and must add them in the deterministic order.
-  bool any_bits = false;   ///< As for Pattern.
-  double lossy_error = 0;  ///< Under lossy compression, the normalised squared error that still counts as right.
+  Hosts pairwise{};           ///< If not empty, a sum has random inputs, and must add them in the deterministic order.
+  bool any_bits = false;      ///< As for Pattern.
+  double lossy_error = 0;     ///< Under lossy compression, the normalised squared error that still counts as right.
+  bool aligns_blocks = true;  ///< To 16 bytes, as nccl-tests does, so that the smallest sizes have no data.
 
   /// The count that the call takes: of one rank's block, where a buffer has a block for each rank.
   [[nodiscard]] std::size_t count() const;

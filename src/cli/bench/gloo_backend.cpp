@@ -1,7 +1,10 @@
 // The only code that links Gloo: a module that `shunt bench --backend gloo` loads. A Gloo context has one interface, so
-// an all-reduce is split evenly over one context for each, and the parts run side by side.
+// an all-reduce is split evenly over one context for each, and the parts run side by side. Other calls use the first.
+#include <gloo/allgather.h>
 #include <gloo/allreduce.h>
+#include <gloo/alltoall.h>
 #include <gloo/barrier.h>
+#include <gloo/broadcast.h>
 #include <gloo/config.h>
 #include <gloo/math.h>
 #include <gloo/rendezvous/context.h>
@@ -79,6 +82,52 @@ ReducePart find_reducer(DataType type) {
   }
 }
 
+[[noreturn]] void refuse(const std::string& call) {
+  throw Error(ErrorCode::unsupported, call + " is unsupported by --backend gloo");
+}
+
+/// A call's buffers, as Gloo takes them.
+struct Bytes {
+  explicit Bytes(const Operation& call)
+      : input(static_cast<char*>(const_cast<void*>(call.input))),
+        output(static_cast<char*>(call.output)),
+        block(call.count * size_of(call.type)) {}
+
+  char* input;
+  char* output;
+  std::size_t block;
+};
+
+void gather_all(const Context& context, const Operation& call) {
+  const auto [input, output, block] = Bytes(call);
+  if (block == 0) return;
+  gloo::AllgatherOptions options(context);
+  if (input != output + context->rank * block) options.setInput(input, block);
+  options.setOutput(output, block * context->size);
+  gloo::allgather(options);
+}
+
+void spread(const Context& context, const Operation& call) {
+  const auto [input, output, block] = Bytes(call);
+  if (block == 0) return;
+  gloo::BroadcastOptions options(context);
+  if (context->rank == call.peer && input != output) options.setInput(input, block);
+  options.setOutput(output, block);
+  options.setRoot(call.peer);
+  gloo::broadcast(options);
+}
+
+void exchange(const Context& context, const Operation& call) {
+  const auto [input, output, block] = Bytes(call);
+  if (block == 0) return;
+  const std::size_t size = block * context->size;
+  std::vector<char> copy(input, input + (input == output ? size : 0));
+  gloo::AlltoallOptions options(context);
+  options.setInput(copy.empty() ? input : copy.data(), size);
+  options.setOutput(output, size);
+  gloo::alltoall(options);
+}
+
 class GlooBackend final : public Backend {
  public:
   GlooBackend() {
@@ -100,11 +149,14 @@ class GlooBackend final : public Backend {
   }
 
   void run(const Operation& operation) override {
-    if (operation.collective == Collective::all_reduce) return all_reduce_in_parts(operation);
-    if (operation.collective != Collective::barrier) {
-      throw Error(ErrorCode::unsupported, "collectives but all_reduce and barrier are unsupported by --backend gloo");
-    }
-    gloo::BarrierOptions options(contexts_.front());
+    const Collective collective = operation.collective;
+    const Context& context = contexts_.front();
+    if (collective == Collective::all_reduce) return all_reduce_in_parts(operation);
+    if (collective == Collective::all_gather) return gather_all(context, operation);
+    if (collective == Collective::broadcast) return spread(context, operation);
+    if (collective == Collective::all_to_all) return exchange(context, operation);
+    if (collective != Collective::barrier) refuse(std::string(name_of(collective)));
+    gloo::BarrierOptions options(context);
     gloo::barrier(options);
   }
 
@@ -119,7 +171,8 @@ class GlooBackend final : public Backend {
       const std::size_t first = call.count * part / contexts_.size();
       const std::size_t count = call.count * (part + 1) / contexts_.size() - first;
       if (count == 0) continue;
-      parts.push_back(std::async(std::launch::async, find_reducer(call.type), contexts_[part], call, first, count));
+      const std::launch where = parts.empty() ? std::launch::deferred : std::launch::async;
+      parts.push_back(std::async(where, find_reducer(call.type), contexts_[part], call, first, count));
     }
     for (std::future<void>& part : parts) part.get();
   }
