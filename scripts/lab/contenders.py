@@ -73,8 +73,10 @@ def mpirun(entry: Entry, arena: Arena) -> list[str]:
     settings = {"UCX_TLS": "tcp,self" if arena.over_tcp else "sm,self", "UCX_LOG_LEVEL": "error", **KEEP_HEAP}
     settings |= {"UCX_NET_DEVICES": interface} | ({"LD_LIBRARY_PATH": str(CONDA / "lib")} if entry.from_conda else {})
     if entry.from_conda:
-        launcher = [str(CONDA / "bin" / "mpirun"), "--allow-run-as-root", "--prtemca", "prte_if_include", interface]
-        launcher += ["--prtemca", "plm_ssh_agent", "testbed rsh", "--host", "host0,host1"] if arena.over_tcp else []
+        launcher = [str(CONDA / "bin" / "mpirun"), "--allow-run-as-root"]
+        if arena.over_tcp:
+            launcher += ["--host", "host0,host1", "--prtemca", "prte_if_include", interface]
+            launcher += ["--prtemca", "plm_ssh_agent", "testbed rsh"]
     elif arena.over_tcp:
         launcher = [TESTBED, "mpirun"]
     else:

@@ -152,7 +152,9 @@ def report(place: str, arena: Arena, arguments: argparse.Namespace, limit: Seque
     }
     figures: dict[str, object] = {"versions": versions, "results": [asdict(result) for result in results]}
     plot = Plot("The best peer's time over Shunt's, out of place", curves) if len(curves) > 1 else None
-    return Report(title, tabulate(results, arguments.collectives), figures, summarise(results), markdown=True, plot=plot)
+    return Report(
+        title, tabulate(results, arguments.collectives), figures, summarise(results), markdown=True, plot=plot
+    )
 
 
 def shm(arguments: argparse.Namespace) -> Report:
