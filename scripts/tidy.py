@@ -19,8 +19,18 @@ BATCH_SIZE = 12
 TIDY = ["clang-tidy-22", "--quiet", "--extra-arg=-Wno-unknown-warning-option", "--extra-arg=-Wno-error"]
 
 
-def make_batches(build: Path, files: list[Path]) -> list[list[Path]]:
-    commands = json.loads((build / "compile_commands.json").read_text())
+def list_commands(build: Path) -> list[dict[str, str]]:
+    """The build's compile commands, with one for each file of a unity build in place of that of its batch."""
+    commands = []
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        source = Path(entry["file"])
+        is_unity = source.parent.name == "Unity"
+        for file in re.findall(r'#include "(.+)"', source.read_text()) if is_unity else [entry["file"]]:
+            commands.append({**entry, "file": file, "command": entry["command"].replace(entry["file"], file)})
+    return commands
+
+
+def make_batches(commands: list[dict[str, str]], files: list[Path]) -> list[list[Path]]:
     flags: dict[Path, str] = defaultdict(str)
     # A file that several targets compile is checked with the flags of each.
     for entry in commands:
@@ -35,8 +45,8 @@ def make_batches(build: Path, files: list[Path]) -> list[list[Path]]:
     return sorted(batches, key=len, reverse=True)
 
 
-def find_faults(build: Path, batch: list[Path]) -> str:
-    command = [*TIDY, "-p", str(build), str(batch[-1])]
+def find_faults(database: Path, batch: list[Path]) -> str:
+    command = [*TIDY, "-p", str(database), str(batch[-1])]
     if len(batch) > 1:
         command += ["--checks=-bugprone-suspicious-include", *(f"--extra-arg=-include{file}" for file in batch[:-1])]
     result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
@@ -46,13 +56,17 @@ def find_faults(build: Path, batch: list[Path]) -> str:
         return result.stdout or f"{batch[0]}: clang-tidy ended with status {result.returncode}\n"
     cause = next((line for line in result.stdout.splitlines() if "error:" in line), "")
     print(f"tidy: halving {len(batch)} files after: {cause}", flush=True)
-    return find_faults(build, batch[: len(batch) // 2]) + find_faults(build, batch[len(batch) // 2 :])
+    return find_faults(database, batch[: len(batch) // 2]) + find_faults(database, batch[len(batch) // 2 :])
 
 
 def main() -> int:
     build, *files = (Path(argument).resolve() for argument in sys.argv[1:])
+    commands = list_commands(build)
+    database = build / "tidy"
+    database.mkdir(exist_ok=True)
+    (database / "compile_commands.json").write_text(json.dumps(commands))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        faults = "".join(pool.map(lambda batch: find_faults(build, batch), make_batches(build, files)))
+        faults = "".join(pool.map(lambda batch: find_faults(database, batch), make_batches(commands, files)))
     print(faults, end="")
     return 1 if faults else 0
 

@@ -38,14 +38,10 @@ if(gathers_flat)
 endif()
 
 # PyTorch's headers take most of a file's time, so the files compile as one.
-set(sources backend.cpp call.cpp channel.cpp completer.cpp device_channel.cpp group.cpp host_channel.cpp translator.cpp
-            expert_calls.cpp module.cpp)
-add_library(shunt_torch MODULE ${sources})
+add_library(shunt_torch MODULE backend.cpp call.cpp channel.cpp completer.cpp device_channel.cpp group.cpp
+                               host_channel.cpp translator.cpp expert_calls.cpp module.cpp)
 target_link_libraries(shunt_torch PRIVATE shunt_torch_settings)
 set_target_properties(shunt_torch PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-# Never built: it only gives each file a compile command, for clang-tidy.
-add_library(shunt_torch_apart OBJECT EXCLUDE_FROM_ALL ${sources})
-target_link_libraries(shunt_torch_apart PRIVATE shunt_torch_settings)
 set_target_properties(shunt_torch PROPERTIES
   OUTPUT_NAME _backend PREFIX "" SUFFIX ${module_suffix} LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH "$ORIGIN/lib")
 

@@ -1,4 +1,5 @@
 add_library(shunt_trial STATIC expert_trial.cpp trial.cpp)
+shunt_unite_tests(shunt_trial)
 target_include_directories(shunt_trial PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(shunt_trial PUBLIC shunt GTest::gtest)
 
