@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 #include <set>
 
+#include "fabric/disjoint_sets.hpp"
 #include "fabric/router.hpp"
 
 namespace shunt::schedule {
@@ -18,18 +18,12 @@ bool is_at_gpu(const fabric::Fabric& fabric, std::uint32_t node) {
 
 /// For each switch, one that stands for all those that it is linked with, directly or through other switches.
 std::vector<std::uint32_t> find_networks(const fabric::Fabric& fabric) {
-  std::vector<std::uint32_t> leaders(fabric.nodes().size());
-  std::iota(leaders.begin(), leaders.end(), 0);
-  const auto leader_of = [&](std::uint32_t node) {
-    while (leaders[node] != node) node = leaders[node] = leaders[leaders[node]];
-    return node;
-  };
+  fabric::DisjointSets networks(fabric.nodes().size());
   for (const fabric::Link& link : fabric.links()) {
-    if (is_at_gpu(fabric, link.from) || is_at_gpu(fabric, link.to)) continue;
-    const std::uint32_t leader = leader_of(link.to);
-    leaders[leader_of(link.from)] = leader;
+    if (!is_at_gpu(fabric, link.from) && !is_at_gpu(fabric, link.to)) networks.join(link.from, link.to);
   }
-  for (std::uint32_t node = 0; node < leaders.size(); ++node) leaders[node] = leader_of(node);
+  std::vector<std::uint32_t> leaders(fabric.nodes().size());
+  for (std::uint32_t node = 0; node < leaders.size(); ++node) leaders[node] = networks.leader_of(node);
   return leaders;
 }
 

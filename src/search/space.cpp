@@ -1,10 +1,10 @@
 #include "search/space.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "base/fail.hpp"
 #include "fabric/cabling.hpp"
+#include "fabric/disjoint_sets.hpp"
 
 namespace shunt::search {
 namespace {
@@ -82,18 +82,11 @@ bool Space::can_build(const fabric::Design& design) const {
 }
 
 bool serves_all_gpus(const fabric::Fabric& fabric) {
-  std::vector<std::uint32_t> parents(fabric.nodes().size());
-  std::iota(parents.begin(), parents.end(), 0);
-  const auto root_of = [&](std::uint32_t node) {
-    while (parents[node] != node) node = parents[node] = parents[parents[node]];
-    return node;
-  };
-  for (const fabric::Link& link : fabric.links()) {
-    const std::uint32_t root = root_of(link.from);
-    parents[root_of(link.to)] = root;
-  }
-  const std::uint32_t first = root_of(fabric.gpus().front());
-  if (std::ranges::any_of(fabric.gpus(), [&](std::uint32_t gpu) { return root_of(gpu) != first; })) return false;
+  fabric::DisjointSets islands(fabric.nodes().size());
+  for (const fabric::Link& link : fabric.links()) islands.join(link.from, link.to);
+  const std::uint32_t first = islands.leader_of(fabric.gpus().front());
+  const auto is_apart = [&](std::uint32_t gpu) { return islands.leader_of(gpu) != first; };
+  if (std::ranges::any_of(fabric.gpus(), is_apart)) return false;
   const std::vector<std::uint64_t> ports = fabric::count_ports(fabric);
   return std::ranges::all_of(fabric.gpus(), [&](std::uint32_t gpu) { return ports[gpu] > 0; });
 }

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "fabric/breadth_first.hpp"
+#include "fabric/disjoint_sets.hpp"
 #include "sim/agenda.hpp"
 
 namespace shunt::workload {
@@ -17,24 +18,6 @@ constexpr std::uint32_t kTopLevel = 4;
 /// Arcs times batches, for all lost switches together, unless that leaves fewer than the second.
 constexpr std::size_t kLossWork = 1U << 17;
 constexpr std::size_t kFewestLosses = 6;
-
-class Groups {
- public:
-  explicit Groups(std::size_t nodes) : parents_(nodes) { std::iota(parents_.begin(), parents_.end(), 0); }
-
-  std::uint32_t of(std::uint32_t node) {
-    while (parents_[node] != node) node = parents_[node] = parents_[parents_[node]];
-    return node;
-  }
-
-  void join(std::uint32_t first, std::uint32_t second) {
-    const std::uint32_t root = of(first);
-    parents_[of(second)] = root;
-  }
-
- private:
-  std::vector<std::uint32_t> parents_;
-};
 
 /// The links by when they join groups: those in hosts, then the GPUs' others, and then level by level.
 std::vector<std::vector<const fabric::Link*>> links_by_height(const fabric::Fabric& fabric,
@@ -55,17 +38,17 @@ std::vector<std::vector<const fabric::Link*>> links_by_height(const fabric::Fabr
 
 /// How long the slowest group needs to take in a byte from every GPU outside it, or to send out one from each of its
 /// own.
-double slowest_cut(const fabric::Fabric& fabric, Groups& groups) {
+double slowest_cut(const fabric::Fabric& fabric, fabric::DisjointSets& groups) {
   struct Border {
     std::size_t gpus = 0;
     double in = 0;
     double out = 0;
   };
   std::vector<Border> borders(fabric.nodes().size());
-  for (const std::uint32_t gpu : fabric.gpus()) ++borders[groups.of(gpu)].gpus;
+  for (const std::uint32_t gpu : fabric.gpus()) ++borders[groups.leader_of(gpu)].gpus;
   for (const fabric::Link& link : fabric.links()) {
-    const std::uint32_t from = groups.of(link.from);
-    const std::uint32_t to = groups.of(link.to);
+    const std::uint32_t from = groups.leader_of(link.from);
+    const std::uint32_t to = groups.leader_of(link.to);
     if (from == to) continue;
     borders[from].out += link.gbytes_per_s;
     borders[to].in += link.gbytes_per_s;
@@ -145,7 +128,7 @@ bool is_connected(const fabric::Graph& graph) {
 }
 
 double all_gather_cut_bound(const fabric::Fabric& fabric, std::span<const std::uint32_t> hosts) {
-  Groups groups(fabric.nodes().size());
+  fabric::DisjointSets groups(fabric.nodes().size());
   double slowest = slowest_cut(fabric, groups);
   for (const std::vector<const fabric::Link*>& links : links_by_height(fabric, hosts)) {
     for (const fabric::Link* link : links) groups.join(link->from, link->to);
