@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "observe/format.hpp"
+#include "observe/lateness.hpp"
 #include "observe/waiting.hpp"
 
 namespace shunt::observe {

@@ -4,7 +4,9 @@
 #include <array>
 #include <cmath>
 
+#include "fabric/breadth_first.hpp"
 #include "sim/multipath.hpp"
+#include "workload/cut_bound.hpp"
 
 namespace shunt::workload {
 namespace {
@@ -20,6 +22,17 @@ Pattern pattern_of(Traffic traffic) {
   if (traffic == Traffic::expert) return kExpert;
   if (traffic == Traffic::data) return kData;
   return traffic == Traffic::cache ? kCache : kPipeline;
+}
+
+bool is_connected(const fabric::Graph& graph) {
+  std::uint32_t reached = 0;
+  for (const bool backwards : {false, true}) {
+    fabric::search_breadth_first(
+        graph.vertices(), 0, 1,
+        [&](std::uint32_t vertex) { return backwards ? graph.entering(vertex) : graph.leaving(vertex); },
+        [&](std::uint32_t vertex, std::uint32_t, std::uint64_t) { reached += graph.is_gpu(vertex) ? 1 : 0; });
+  }
+  return reached == 2 * graph.gpus();
 }
 
 struct Load {

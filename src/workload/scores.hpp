@@ -7,7 +7,7 @@
 
 #include "sim/route.hpp"
 #include "workload/plan.hpp"
-#include "workload/structure.hpp"
+#include "workload/switch_loss.hpp"
 
 namespace shunt::workload {
 

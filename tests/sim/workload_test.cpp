@@ -9,6 +9,7 @@
 #include "helpers.hpp"
 #include "sim/multipath.hpp"
 #include "support/throws.hpp"
+#include "workload/cut_bound.hpp"
 #include "workload/format.hpp"
 #include "workload/iteration.hpp"
 #include "workload/scores.hpp"

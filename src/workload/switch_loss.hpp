@@ -1,5 +1,3 @@
-// What a fabric's graph says by itself, cheaply enough for thousands of candidates. `hosts` is from
-// sim::hosts_of_nodes.
 #pragma once
 
 #include <cstdint>
@@ -9,12 +7,6 @@
 
 namespace shunt::workload {
 
-bool is_connected(const fabric::Graph& graph);
-
-/// No all-gather has a higher algbw, in GB/s. It tries only the cuts around each GPU, each host, and each group that
-/// the switches up to some level hold together, so synthesis may prove a lower bound.
-double all_gather_cut_bound(const fabric::Fabric& fabric, std::span<const std::uint32_t> hosts);
-
 /// Of the shortest paths between all GPUs, in links, as a mean over the loss of each switch of the network.
 struct SwitchLoss {
   double mean_path_length = 0;  ///< Of the pairs that keep a path.
@@ -23,6 +15,7 @@ struct SwitchLoss {
   std::uint32_t switches_tried = 0;
 };
 
+/// `hosts` is from sim::hosts_of_nodes.
 SwitchLoss lose_each_switch(const fabric::Graph& graph, std::span<const std::uint32_t> hosts);
 
 }  // namespace shunt::workload

@@ -1,4 +1,4 @@
-#include "workload/structure.hpp"
+#include "workload/switch_loss.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -7,61 +7,14 @@
 #include <optional>
 
 #include "fabric/breadth_first.hpp"
-#include "fabric/disjoint_sets.hpp"
 #include "sim/agenda.hpp"
 
 namespace shunt::workload {
 namespace {
 
-/// Levels of switches above this count as this one.
-constexpr std::uint32_t kTopLevel = 4;
 /// Arcs times batches, for all lost switches together, unless that leaves fewer than the second.
 constexpr std::size_t kLossWork = 1U << 17;
 constexpr std::size_t kFewestLosses = 6;
-
-/// The links by when they join groups: those in hosts, then the GPUs' others, and then level by level.
-std::vector<std::vector<const fabric::Link*>> links_by_height(const fabric::Fabric& fabric,
-                                                              std::span<const std::uint32_t> hosts) {
-  std::vector<std::uint32_t> levels(fabric.nodes().size(), kTopLevel);
-  for (const std::uint32_t gpu : fabric.gpus()) levels[gpu] = 0;
-  for (std::uint32_t level = 1; level < kTopLevel; ++level) {
-    for (const fabric::Link& link : fabric.links()) levels[link.to] = std::min(levels[link.to], levels[link.from] + 1);
-  }
-  std::vector<std::vector<const fabric::Link*>> heights(2 * kTopLevel + 1);
-  for (const fabric::Link& link : fabric.links()) {
-    const bool is_inside = hosts[link.from] != sim::kNone && hosts[link.from] == hosts[link.to];
-    if (link.gbytes_per_s > 0)
-      heights[is_inside ? 0 : std::max(levels[link.from] + levels[link.to], 1U)].push_back(&link);
-  }
-  return heights;
-}
-
-/// How long the slowest group needs to take in a byte from every GPU outside it, or to send out one from each of its
-/// own.
-double slowest_cut(const fabric::Fabric& fabric, fabric::DisjointSets& groups) {
-  struct Border {
-    std::size_t gpus = 0;
-    double in = 0;
-    double out = 0;
-  };
-  std::vector<Border> borders(fabric.nodes().size());
-  for (const std::uint32_t gpu : fabric.gpus()) ++borders[groups.leader_of(gpu)].gpus;
-  for (const fabric::Link& link : fabric.links()) {
-    const std::uint32_t from = groups.leader_of(link.from);
-    const std::uint32_t to = groups.leader_of(link.to);
-    if (from == to) continue;
-    borders[from].out += link.gbytes_per_s;
-    borders[to].in += link.gbytes_per_s;
-  }
-  double slowest = 0;
-  for (const Border& border : borders) {
-    const std::size_t others = fabric.gpus().size() - border.gpus;
-    if (border.gpus == 0 || others == 0) continue;
-    slowest =
-        std::max({slowest, static_cast<double>(others) / border.in, static_cast<double>(border.gpus) / border.out});
-  }
-  return slowest;
-}
 
 struct PathTally {
   double pairs = 0;
@@ -115,27 +68,6 @@ std::optional<std::uint32_t> find_vital(const fabric::Graph& graph, std::span<co
 }
 
 }  // namespace
-
-bool is_connected(const fabric::Graph& graph) {
-  std::uint32_t reached = 0;
-  for (const bool backwards : {false, true}) {
-    fabric::search_breadth_first(
-        graph.vertices(), 0, 1,
-        [&](std::uint32_t vertex) { return backwards ? graph.entering(vertex) : graph.leaving(vertex); },
-        [&](std::uint32_t vertex, std::uint32_t, std::uint64_t) { reached += graph.is_gpu(vertex) ? 1 : 0; });
-  }
-  return reached == 2 * graph.gpus();
-}
-
-double all_gather_cut_bound(const fabric::Fabric& fabric, std::span<const std::uint32_t> hosts) {
-  fabric::DisjointSets groups(fabric.nodes().size());
-  double slowest = slowest_cut(fabric, groups);
-  for (const std::vector<const fabric::Link*>& links : links_by_height(fabric, hosts)) {
-    for (const fabric::Link* link : links) groups.join(link->from, link->to);
-    if (!links.empty()) slowest = std::max(slowest, slowest_cut(fabric, groups));
-  }
-  return static_cast<double>(fabric.gpus().size()) / slowest;
-}
 
 SwitchLoss lose_each_switch(const fabric::Graph& graph, std::span<const std::uint32_t> hosts) {
   std::vector<bool> is_used(hosts.size());
