@@ -15,15 +15,20 @@ namespace shunt::document {
 class Inspector {
  public:
   /// Comes first, if the document has a "version".
-  virtual void on_version(std::uint32_t version) = 0;
-  virtual void on_text(const google::protobuf::FieldDescriptor& field, std::string_view text) = 0;
+  void on_version(std::uint32_t version) const;
+  /// By default it must be printable.
+  virtual void on_text(const google::protobuf::FieldDescriptor& field, std::string_view text);
   /// Before each message of a list.
   virtual void on_entry(const google::protobuf::FieldDescriptor& field, std::size_t line) = 0;
   /// The field is skipped, since a later release may add some.
   virtual void on_unknown(std::string_view /*key*/, std::size_t /*line*/) {}
 
  protected:
+  explicit Inspector(std::uint32_t newest_version) : newest_version_(newest_version) {}
   ~Inspector() = default;
+
+ private:
+  std::uint32_t newest_version_;
 };
 
 /// Errors start with the line.

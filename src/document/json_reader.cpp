@@ -178,6 +178,12 @@ std::uint64_t to_whole(const std::string& text, std::string_view field, std::uin
   return static_cast<std::uint64_t>(*number);
 }
 
+double to_real(const std::string& text, std::string_view field) {
+  const std::optional<double> number = parse_number(text);
+  if (!number || !std::isfinite(*number)) refuse("\"{}\" must be a number, not \"{}\"", field, excerpt(text));
+  return *number;
+}
+
 void check_version_first(std::string_view text, const std::function<void(std::uint32_t)>& check) {
   JsonReader reader(text);
   reader.with_line([&] {

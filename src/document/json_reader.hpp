@@ -56,6 +56,8 @@ inline constexpr std::uint64_t kLargestWhole = std::uint64_t{1} << 53;
 
 /// The value of `field`, from what `read_scalar` gave.
 std::uint64_t to_whole(const std::string& text, std::string_view field, std::uint64_t most);
+/// Likewise. It is finite.
+double to_real(const std::string& text, std::string_view field);
 
 /// Checks the syntax, and gives `check` the document's "version" if it has one. A newer version may give the other
 /// fields shapes that would be refused with a misleading cause.

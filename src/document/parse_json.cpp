@@ -1,9 +1,9 @@
 // Fills the message by reflection, so that the JSON form follows the .proto file by itself.
-#include <cmath>
 #include <optional>
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
+#include "document/file.hpp"
 #include "document/json.hpp"
 #include "document/json_reader.hpp"
 #include "document/unicode.hpp"
@@ -13,12 +13,6 @@ namespace {
 
 using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
-
-double to_real(const std::string& text, std::string_view field) {
-  const std::optional<double> number = parse_number(text);
-  if (!number || !std::isfinite(*number)) refuse("\"{}\" must be a number, not \"{}\"", field, excerpt(text));
-  return *number;
-}
 
 bool to_bool(const std::string& text, std::string_view field) {
   if (same_word(text, "true") || text == "1") return true;
@@ -91,6 +85,12 @@ class Parser {
 };
 
 }  // namespace
+
+void Inspector::on_version(std::uint32_t version) const { check_version(version, newest_version_); }
+
+void Inspector::on_text(const FieldDescriptor& field, std::string_view text) {
+  check_printable(field.name(), trim(text));
+}
 
 void parse_json(std::string_view text, Message& message, Inspector& inspector) {
   check_version_first(text, [&](std::uint32_t version) { inspector.on_version(version); });

@@ -15,13 +15,7 @@ constexpr std::uint32_t kPricesVersion = 1;
 
 class SmallFileInspector final : public document::Inspector {
  public:
-  SmallFileInspector(std::uint32_t newest, const Remark& remark) : newest_(newest), remark_(remark) {}
-
-  void on_version(std::uint32_t version) override { document::check_version(version, newest_); }
-
-  void on_text(const google::protobuf::FieldDescriptor& field, std::string_view text) override {
-    document::check_printable(field.name(), trim(text));
-  }
+  SmallFileInspector(std::uint32_t newest, const Remark& remark) : Inspector(newest), remark_(remark) {}
 
   void on_entry(const google::protobuf::FieldDescriptor& /*field*/, std::size_t /*line*/) override {
     constexpr std::size_t kMostEntries = 1U << 15;
@@ -35,7 +29,6 @@ class SmallFileInspector final : public document::Inspector {
   }
 
  private:
-  std::uint32_t newest_;
   const Remark& remark_;
   std::size_t entries_ = 0;
   std::size_t remarks_ = 0;

@@ -14,11 +14,7 @@ namespace {
 
 class Inspector final : public document::Inspector {
  public:
-  void on_version(std::uint32_t version) override { document::check_version(version, kFormatVersion); }
-
-  void on_text(const google::protobuf::FieldDescriptor& field, std::string_view text) override {
-    document::check_printable(field.name(), trim(text));
-  }
+  Inspector() : document::Inspector(kFormatVersion) {}
 
   void on_entry(const google::protobuf::FieldDescriptor& field, std::size_t line) override {
     const bool is_node = field.number() == proto::Fabric::kNodesFieldNumber;

@@ -23,7 +23,8 @@ constexpr std::uint32_t kMostRanks = 1 << 20;
 
 class Limits final : public document::Inspector {
  public:
-  void on_version(std::uint32_t version) override { document::check_version(version, kFormatVersion); }
+  Limits() : Inspector(kFormatVersion) {}
+
   void on_text(const FieldDescriptor& /*field*/, std::string_view /*text*/) override {}
   void on_entry(const FieldDescriptor& /*field*/, std::size_t /*line*/) override {
     check_limit(++entries_, kMostEntries, "entries");

@@ -232,13 +232,13 @@ Model to_model(const proto::Schedule& message) {
   return model;
 }
 
-void Inspector::on_version(std::uint32_t version) { document::check_version(version, kFormatVersion); }
+Inspector::Inspector() : document::Inspector(kFormatVersion) {}
 
 void Inspector::on_text(const google::protobuf::FieldDescriptor& field, std::string_view text) {
   if (field.name() == "collective") {
     parse_collective(text);
   } else if (field.containing_type() != proto::Schedule::descriptor()) {
-    document::check_printable(field.name(), trim(text));
+    document::Inspector::on_text(field, text);
   } else if (!trim(text).empty()) {
     check_name(trim(text));
   }

@@ -20,7 +20,8 @@ proto::Schedule parse_binary(std::string_view bytes);
 /// Checks a schedule while either form is read.
 class Inspector final : public document::Inspector {
  public:
-  void on_version(std::uint32_t version) override;
+  Inspector();
+
   void on_text(const google::protobuf::FieldDescriptor& field, std::string_view text) override;
   void on_entry(const google::protobuf::FieldDescriptor& field, std::size_t line) override;
   void on_unknown_field();

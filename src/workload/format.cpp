@@ -14,11 +14,11 @@ namespace {
 
 class Inspector final : public document::Inspector {
  public:
-  void on_version(std::uint32_t version) override { document::check_version(version, kFormatVersion); }
+  Inspector() : document::Inspector(kFormatVersion) {}
 
   void on_text(const google::protobuf::FieldDescriptor& field, std::string_view text) override {
     check_limit(text.size(), fabric::kMaxNameBytes, fmt::format("bytes in \"{}\"", field.name()));
-    document::check_printable(field.name(), trim(text));
+    document::Inspector::on_text(field, text);
   }
 
   void on_entry(const google::protobuf::FieldDescriptor& field, std::size_t line) override {

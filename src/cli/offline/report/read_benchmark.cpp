@@ -61,13 +61,7 @@ class LineReader {
   std::string read_text() { return document::make_printable(trim(reader_.read_scalar())); }
   std::uint64_t read_whole(std::uint64_t most) { return document::to_whole(reader_.read_scalar(), field_, most); }
 
-  double read_number() {
-    const std::string text = reader_.read_scalar();
-    const std::optional<double> number = parse_number(text);
-    if (!number || !std::isfinite(*number))
-      refuse("\"{}\" must be a number, not \"{}\"", field_, document::excerpt(text));
-    return bounded(*number);
-  }
+  double read_number() { return bounded(document::to_real(reader_.read_scalar(), field_)); }
 
   std::vector<double> read_numbers() {
     std::vector<double> numbers;
