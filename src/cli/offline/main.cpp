@@ -73,11 +73,9 @@ void add_synth(CLI::App& app, SynthOptions& options) {
   CLI::App& command = *app.get_subcommand("synth");
   command.add_option("FABRIC", options.fabric, "A fabric file")->required();
   add_synth_tasks(command, options);
-  const auto add_files = [&](const char* names, std::vector<std::string>& paths, const char* help) {
-    command.add_option(names, paths, help)->type_name("FILE")->take_all()->allow_extra_args(false);
-  };
-  add_files("-o,--output", options.outputs, "Write the schedule: .json, MSCCL .xml, or else binary");
-  add_files("--from", options.start, "Change this schedule as little as will do");
+  add_repeated(command, "-o,--output", options.outputs, "Write the schedule: .json, MSCCL .xml, or else binary")
+      ->type_name("FILE");
+  add_repeated(command, "--from", options.start, "Change this schedule as little as will do")->type_name("FILE");
   add_parsed(command, "--budget", options.budget_seconds, parse_seconds, "End the search after this time")
       ->type_name("SECONDS");
   const auto parse_gap = [](std::string_view word) {

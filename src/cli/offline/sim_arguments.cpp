@@ -9,16 +9,7 @@
 namespace shunt::cli {
 namespace {
 
-double parse_tolerance(std::string_view word) {
-  const double percent = parse_number(word.substr(0, word.size() - (word.ends_with('%') ? 1 : 0))).value_or(-1);
-  if (!(percent >= 0 && percent <= 100)) refuse("'{}' is not a percentage from 0% to 100%", word);
-  return percent / 100;
-}
-
-CLI::Option* add_repeated(CLI::App& command, const std::string& name, std::vector<std::string>& values,
-                          const std::string& help) {
-  return command.add_option(name, values, help)->take_all()->allow_extra_args(false);
-}
+double parse_tolerance(std::string_view word) { return parse_percentage(word) / 100; }
 
 void add_workload_options(CLI::App& command, SimOptions& options) {
   const auto as_given = [](const std::string& word) { return word; };

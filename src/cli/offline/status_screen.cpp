@@ -157,13 +157,6 @@ void add_subject(const Subject& subject, bool is_live, std::vector<std::string>&
   add_decisions(subject.speaker(), lines);
 }
 
-template <typename Items, typename Convert>
-std::vector<Json> list_of(const Items& items, Convert convert) {
-  std::vector<Json> list(items.size());
-  std::ranges::transform(items, list.begin(), convert);
-  return list;
-}
-
 Json lane_to_json(const seen::Lane& lane) {
   return Json::object(
       {{"share", lane.share()}, {"stall_seconds", lane.has_stall_seconds() ? Json(lane.stall_seconds()) : Json()}});
@@ -193,10 +186,10 @@ Json subject_to_json(const Subject& subject) {
        {"epoch", rank.epoch()},
        {"schedule", rank.schedule()},
        {"why", explain_plan(rank)},
-       {"vts", list_of(rank.lanes(), lane_to_json)},
-       {"rails", list_of(rank.rails(), [](const seen::Rail& rail) { return Json(rail.name()); })},
-       {"rates", list_of(subject.rates, rates_to_json)},
-       {"ranks", list_of(subject.record->ranks(), rank_to_json)}});
+       {"vts", Json::array(rank.lanes(), lane_to_json)},
+       {"rails", Json::array(rank.rails(), [](const seen::Rail& rail) { return Json(rail.name()); })},
+       {"rates", Json::array(subject.rates, rates_to_json)},
+       {"ranks", Json::array(subject.record->ranks(), rank_to_json)}});
 }
 
 }  // namespace
@@ -218,7 +211,8 @@ std::string render_text(const Scene& scene, const Scene& before) {
 }
 
 std::string render_json(const Scene& scene, const Scene& before) {
-  return Json::object({{"live", scene.is_live}, {"communicators", list_of(examine(scene, before), subject_to_json)}})
+  return Json::object(
+             {{"live", scene.is_live}, {"communicators", Json::array(examine(scene, before), subject_to_json)}})
       .text();
 }
 

@@ -14,6 +14,7 @@
 #include "offline/topo_network.hpp"
 #include "terminal/json.hpp"
 #include "terminal/output.hpp"
+#include "terminal/words.hpp"
 
 namespace shunt::cli {
 namespace {
@@ -141,9 +142,7 @@ fabric::Fabric import_topology(const std::string& path, const Replication& repli
 
 Degradation::Target parse_target(std::string_view word) {
   if (!word.ends_with('%')) return {fabric::parse_rate(word), false};
-  const double percent = parse_number(word.substr(0, word.size() - 1)).value_or(-1);
-  if (!(percent >= 0 && percent <= 100)) refuse("'{}' is not a percentage from 0% to 100%", word);
-  return {percent, true};
+  return {parse_percentage(word), true};
 }
 
 fabric::Fabric degrade(fabric::Fabric fabric, const Degradation& degradation) {

@@ -26,10 +26,9 @@ std::string describe_tally(std::uint64_t total, const std::map<Key, std::uint64_
 
 template <typename Key>
 Json tally_to_json(const std::map<Key, std::uint64_t>& counts, std::string_view key_name, std::string_view count_name) {
-  std::vector<Json> entries;
-  entries.reserve(counts.size());
-  for (const auto& [key, count] : counts) entries.push_back(Json::object({{key_name, key}, {count_name, count}}));
-  return entries;
+  return Json::array(counts, [&](const auto& entry) {
+    return Json::object({{key_name, entry.first}, {count_name, entry.second}});
+  });
 }
 
 std::string describe_dollars(double dollars) {

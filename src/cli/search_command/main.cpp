@@ -8,12 +8,6 @@
 namespace shunt::cli {
 namespace {
 
-template <typename Value>
-CLI::Option* add_whole(CLI::App& command, const char* names, Value& value, const char* help, int least, int most) {
-  const auto parse = [least, most](const std::string& word) { return parse_count(word, least, most); };
-  return add_parsed(command, names, value, parse, help)->type_name("N");
-}
-
 /// Such as "1500000", "$1,500,000" or "1.5M".
 double parse_dollars(const std::string& word) {
   std::string digits = to_lower(word.substr(word.starts_with('$') ? 1 : 0));
@@ -51,11 +45,9 @@ void add_hardware(CLI::App& command, SearchOptions& options) {
   add_whole(command, "--gpus-per-host", options.gpus_per_host, "GPUs on a host [8, or as in --from]", 1, 1 << 10);
   add_parsed(command, "--nvlink", options.nvlink, fabric::parse_rate, "From a GPU, or 0 [450, or as in --from]")
       ->type_name("RATE");
-  add_whole(command, "--switch-ports", space.limits.of_switch.ports, "The most ports of a switch", 0, kMostPorts)
-      ->default_str(std::to_string(space.limits.of_switch.ports));
+  add_count(command, "--switch-ports", space.limits.of_switch.ports, "The most ports of a switch", 0, kMostPorts);
   add_rate("--switch-rate", space.limits.of_switch.gbytes_per_s, "The most of all its ports together");
-  add_whole(command, "--gpu-ports", space.limits.of_gpu.ports, "The most network ports of a GPU", 0, kMostPorts)
-      ->default_str(std::to_string(space.limits.of_gpu.ports));
+  add_count(command, "--gpu-ports", space.limits.of_gpu.ports, "The most network ports of a GPU", 0, kMostPorts);
   add_rate("--gpu-rate", space.limits.of_gpu.gbytes_per_s, "The most of all its ports together");
   add_rate("--slowest-port", space.slowest_port, "Every cable has a multiple of this rate");
   add_rate("--fastest-port", space.fastest_port, "No cable is faster");
@@ -67,13 +59,10 @@ void add_hardware(CLI::App& command, SearchOptions& options) {
 
 void add_method(CLI::App& command, SearchOptions& options) {
   search::Method& method = options.method;
-  const auto add = [&](const char* name, auto& value, const char* help, int least, int most) {
-    add_whole(command, name, value, help, least, most)->default_str(std::to_string(value));
-  };
-  add("--candidates", method.candidates, "Designs to score in stage one", 1, 2'000'000);
-  add("--population", method.population, "Candidates in a generation", 4, 4096);
-  add("--finalists", method.finalists, "Designs to simulate in stage two", 1, 10'000);
-  add("--seed", method.seed, "Of the search's choices", 0, kLargestCount);
+  add_count(command, "--candidates", method.candidates, "Designs to score in stage one", 1, 2'000'000);
+  add_count(command, "--population", method.population, "Candidates in a generation", 4, 4096);
+  add_count(command, "--finalists", method.finalists, "Designs to simulate in stage two", 1, 10'000);
+  add_count(command, "--seed", method.seed, "Of the search's choices", 0);
   command.add_flag("--random", method.is_random, "Draw every candidate at random, for comparison");
   add_whole(command, "--threads", options.threads, "Of each process [all cores]", 1, 4096);
 }

@@ -74,13 +74,6 @@ Json to_json(const search::Convergence& state) {
                        {"hypervolume", state.hypervolume}});
 }
 
-template <typename Value, typename Convert>
-Json list_json(const std::vector<Value>& values, Convert convert) {
-  std::vector<Json> list(values.size());
-  std::ranges::transform(values, list.begin(), convert);
-  return list;
-}
-
 }  // namespace
 
 std::string show_dollars(double dollars) { return "$" + reporting::show_count(std::llround(std::min(dollars, 9e18))); }
@@ -146,12 +139,12 @@ void print_summary(const SearchOutcome& outcome) {
 void print_json(const SearchOutcome& outcome) {
   const search::Result& result = outcome.result;
   const Json front =
-      list_json(result.front, [&](std::size_t at) { return to_json(outcome, result.finalists[at], true); });
+      Json::array(result.front, [&](std::size_t at) { return to_json(outcome, result.finalists[at], true); });
   const Json finalists =
-      list_json(result.finalists, [&](const Finalist& each) { return to_json(outcome, each, false); });
+      Json::array(result.finalists, [&](const Finalist& each) { return to_json(outcome, each, false); });
   const Json named =
-      list_json(result.named, [&](const Finalist& each) { return Json::object(members_of(outcome, each)); });
-  const Json history = list_json(result.history, [](const search::Convergence& state) { return to_json(state); });
+      Json::array(result.named, [&](const Finalist& each) { return Json::object(members_of(outcome, each)); });
+  const Json history = Json::array(result.history, [](const search::Convergence& state) { return to_json(state); });
   const Json took =
       Json::object({{"stage_one", to_json(outcome.stage_one)}, {"stage_two", to_json(outcome.stage_two)}});
   const Json document = Json::object({{"gpus", outcome.problem.space.gpus},

@@ -37,6 +37,16 @@ class Json {
 
   static Json object(const std::vector<Member>& members);
 
+  /// Of what `convert` makes of each item.
+  template <typename Items, typename Convert>
+  static Json array(const Items& items, Convert convert) {
+    Json json;
+    json.text_ = "[";
+    for (const auto& item : items) json.append(Json(convert(item)).text_);
+    json.text_ += ']';
+    return json;
+  }
+
   [[nodiscard]] const std::string& text() const { return text_; }
 
  private:

@@ -3,6 +3,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <concepts>
 #include <optional>
 
 #include "base/text.hpp"
@@ -50,10 +51,24 @@ CLI::Option* add_parsed(CLI::App& command, const std::string& names, Value& valu
   return command.add_option_function<std::string>(names, store, help);
 }
 
-inline CLI::Option* add_count(CLI::App& command, const std::string& names, int& value, const std::string& help,
-                              int least, int most = kLargestCount) {
+template <typename Value>
+CLI::Option* add_whole(CLI::App& command, const std::string& names, Value& value, const std::string& help, int least,
+                       int most) {
   const auto parse = [least, most](const std::string& word) { return parse_count(word, least, most); };
-  return add_parsed(command, names, value, parse, help)->type_name("N")->default_str(std::to_string(value));
+  return add_parsed(command, names, value, parse, help)->type_name("N");
+}
+
+/// Its help shows the present value as the default.
+template <std::integral Value>
+CLI::Option* add_count(CLI::App& command, const std::string& names, Value& value, const std::string& help, int least,
+                       int most = kLargestCount) {
+  return add_whole(command, names, value, help, least, most)->default_str(std::to_string(value));
+}
+
+/// Each use of the option gives one value.
+inline CLI::Option* add_repeated(CLI::App& command, const std::string& name, std::vector<std::string>& values,
+                                 const std::string& help) {
+  return command.add_option(name, values, help)->take_all()->allow_extra_args(false);
 }
 
 inline void require(bool holds, const std::string& complaint) {

@@ -75,6 +75,12 @@ double parse_seconds(std::string_view word) {
   return seconds;
 }
 
+double parse_percentage(std::string_view word) {
+  const double percent = parse_number(word.substr(0, word.size() - (word.ends_with('%') ? 1 : 0))).value_or(-1);
+  if (!(percent >= 0 && percent <= 100)) refuse("'{}' is not a percentage from 0% to 100%", word);
+  return percent;
+}
+
 std::vector<std::uint32_t> parse_shares(std::string_view list) {
   std::vector<std::uint32_t> shares;
   for (const std::string& word : split(list, ",")) shares.push_back(parse_count(word, 0));

@@ -24,6 +24,8 @@ std::uint64_t parse_size(std::string_view word);
 constexpr int kLargestCount = std::numeric_limits<int>::max();
 int parse_count(std::string_view word, int least, int most = kLargestCount);
 double parse_seconds(std::string_view word);
+/// From 0 to 100, with or without its sign.
+double parse_percentage(std::string_view word);
 /// Counts separated by commas.
 std::vector<std::uint32_t> parse_shares(std::string_view list);
 
