@@ -20,6 +20,18 @@ class TimeAxis {
   /// From 0 to 1.
   [[nodiscard]] double part_at(double time) const { return std::clamp((time - period_.start) / length(), 0.0, 1.0); }
   [[nodiscard]] double x_at(double time) const { return kChartLeft + kChartWidth * part_at(time); }
+
+  /// Calls `visit` with each of so many columns that the period overlaps, at least one, and with its part of the
+  /// period.
+  template <typename Visit>
+  void spread(Period period, int columns, Visit visit) const {
+    const double left = std::min(part_at(period.start) * columns, columns - 1e-3);
+    const double right = std::max(part_at(period.end) * columns, left + 1e-6);
+    for (int column = static_cast<int>(left); column < right; ++column) {
+      visit(column, (std::min(right, column + 1.0) - std::max<double>(left, column)) / (right - left));
+    }
+  }
+
   /// The time since the start, in the unit of the ticks.
   [[nodiscard]] std::string show(double time) const;
   void draw(Svg& svg, double y) const;

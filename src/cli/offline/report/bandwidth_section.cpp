@@ -26,14 +26,11 @@ struct CurveColumn {
 std::vector<CurveColumn> fill_columns(const std::vector<Stretch>& stretches, const TimeAxis& axis) {
   std::vector<CurveColumn> columns(kCurveColumns);
   for (const Stretch& stretch : stretches) {
-    const double left = std::min(axis.part_at(stretch.start) * kCurveColumns, kCurveColumns - 1e-3);
-    const double right = std::max(axis.part_at(stretch.end) * kCurveColumns, left + 1e-6);
-    for (int index = static_cast<int>(left); index < right; ++index) {
-      const double part = (std::min(right, index + 1.0) - std::max<double>(left, index)) / (right - left);
+    axis.spread({stretch.start, stretch.end}, kCurveColumns, [&](int index, double part) {
       columns[index].bytes += part * stretch.bytes;
       columns[index].seconds += part * stretch.busy_seconds;
       columns[index].has_calls = true;
-    }
+    });
   }
   return columns;
 }

@@ -94,13 +94,10 @@ void add_rank_rates(std::span<std::optional<double>> rates, const recorded::Rank
     const recorded::Sample& before = rank.samples(index - 1);
     const recorded::Sample& after = rank.samples(index);
     if (rail >= std::min(before.rail_bytes_size(), after.rail_bytes_size())) continue;
-    const double left = std::min(axis.part_at(before.time()) * kMapColumns, kMapColumns - 1e-3);
-    const double right = std::max(axis.part_at(after.time()) * kMapColumns, left + 1e-6);
     const double bytes = bounded(after.rail_bytes(rail) - before.rail_bytes(rail));
-    for (int column = static_cast<int>(left); column < right; ++column) {
-      const double part = (std::min(right, column + 1.0) - std::max<double>(left, column)) / (right - left);
+    axis.spread({before.time(), after.time()}, kMapColumns, [&](int column, double part) {
       rates[column] = rates[column].value_or(0) + rate_of(part * bytes, axis.length() / kMapColumns);
-    }
+    });
   }
 }
 
