@@ -121,11 +121,9 @@ void LocalSearch::resume(std::vector<Column> columns) {
   congestion_.set_curve(kSettlingCurve);
   for (const Column& column : columns_) {
     const double bytes = bytes_of(column);
-    column.for_each_route([&](Route route) {
-      for (const std::uint32_t link : routes_.links(route)) {
-        const std::uint32_t row = congestion_.row_of(link);
-        congestion_.raise(row, bytes * congestion_.level_per_byte(row));
-      }
+    column.for_each_link(routes_, [&](std::uint32_t link) {
+      const std::uint32_t row = congestion_.row_of(link);
+      congestion_.raise(row, bytes * congestion_.level_per_byte(row));
     });
   }
   most_height_ = height_of(columns_) + 1;
@@ -210,13 +208,11 @@ void LocalSearch::split() {
   std::vector<bool> is_served(congestion_.rows());
   for (const std::size_t index : order) {
     double excess_bytes = 0;
-    columns_[index].for_each_route([&](Route route) {
-      for (const std::uint32_t link : routes_.links(route)) {
-        const std::uint32_t row = congestion_.row_of(link);
-        if (congestion_.level(row) <= 1 || is_served[row]) continue;
-        is_served[row] = true;
-        excess_bytes = std::max(excess_bytes, (congestion_.level(row) - kUnderGoal) / congestion_.level_per_byte(row));
-      }
+    columns_[index].for_each_link(routes_, [&](std::uint32_t link) {
+      const std::uint32_t row = congestion_.row_of(link);
+      if (congestion_.level(row) <= 1 || is_served[row]) return;
+      is_served[row] = true;
+      excess_bytes = std::max(excess_bytes, (congestion_.level(row) - kUnderGoal) / congestion_.level_per_byte(row));
     });
     if (excess_bytes == 0) continue;
     Column part = columns_[index];

@@ -35,12 +35,10 @@ Master::Master(const Reduction& reduction, const RoutePool& routes, std::vector<
 
 void Master::tally(const Column& column, double sign) {
   const double bytes = sign * reduction_.commodities[column.commodity].bytes;
-  column.for_each_route([&](Route route) {
-    for (const std::uint32_t link : routes_.links(route)) {
-      const std::uint32_t row = reduction_.row_of[link];
-      if (tallied_bytes_[row] == 0) tallied_rows_.push_back(row);
-      tallied_bytes_[row] += bytes;
-    }
+  column.for_each_link(routes_, [&](std::uint32_t link) {
+    const std::uint32_t row = reduction_.row_of[link];
+    if (tallied_bytes_[row] == 0) tallied_rows_.push_back(row);
+    tallied_bytes_[row] += bytes;
   });
 }
 

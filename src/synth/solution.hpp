@@ -63,6 +63,14 @@ struct Column {
     for (const Edge& edge : spreading) visit(edge.route);
     visit(path);
   }
+
+  /// Calls `visit` with each link of those routes, as often as it is crossed.
+  template <typename Visit>
+  void for_each_link(const RoutePool& routes, Visit visit) const {
+    for_each_route([&](Route route) {
+      for (const std::uint32_t link : routes.links(route)) visit(link);
+    });
+  }
 };
 
 struct Solution {

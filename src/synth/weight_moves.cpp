@@ -12,11 +12,9 @@ constexpr int kBisections = 12;
 
 double WeightMoves::slope_of(const Column& column) const {
   double slope = 0;
-  column.for_each_route([&](Route route) {
-    for (const std::uint32_t link : routes_.links(route)) {
-      const std::uint32_t row = congestion_.row_of(link);
-      slope += congestion_.slope(row, congestion_.level(row)) * congestion_.level_per_byte(row);
-    }
+  column.for_each_link(routes_, [&](std::uint32_t link) {
+    const std::uint32_t row = congestion_.row_of(link);
+    slope += congestion_.slope(row, congestion_.level(row)) * congestion_.level_per_byte(row);
   });
   return slope;
 }
@@ -32,12 +30,10 @@ void WeightMoves::balance(std::span<Column> columns, double bytes) {
 }
 
 void WeightMoves::tally(const Column& column, double sign) {
-  column.for_each_route([&](Route route) {
-    for (const std::uint32_t link : routes_.links(route)) {
-      const std::uint32_t row = congestion_.row_of(link);
-      if (changes_[row] == 0) touched_.push_back(row);
-      changes_[row] += sign;
-    }
+  column.for_each_link(routes_, [&](std::uint32_t link) {
+    const std::uint32_t row = congestion_.row_of(link);
+    if (changes_[row] == 0) touched_.push_back(row);
+    changes_[row] += sign;
   });
 }
 
