@@ -24,8 +24,8 @@ std::set<std::uint64_t> admitted_hashes(const Table& table) {
 void assign_slot(std::vector<std::string>& attributes, const std::string& name) {
   if (std::ranges::count(attributes, name) > 0) return;
   if (attributes.size() == wire::kMaxAttributes) {
-    fail(ErrorCode::invalid_argument, "the rules of one communicator can name {} attributes, and '{}' comes after {}",
-         wire::kMaxAttributes, name, join(attributes));
+    refuse("the rules of one communicator can name {} attributes, and '{}' comes after {}", wire::kMaxAttributes, name,
+           join(attributes));
   }
   attributes.push_back(name);
 }

@@ -46,7 +46,7 @@ const Launcher* find_launcher(const Settings& settings) {
 std::uint32_t read_number(const char* name, std::int64_t least, std::int64_t greatest) {
   const auto number = parse_integer(variable(name));
   if (!number || *number < least || *number > greatest) {
-    fail(ErrorCode::invalid_argument, "{}={}: expected a number from {} to {}", name, variable(name), least, greatest);
+    refuse("{}={}: expected a number from {} to {}", name, variable(name), least, greatest);
   }
   return static_cast<std::uint32_t>(*number);
 }
@@ -125,9 +125,8 @@ Venue find_venue(const Launcher& launcher, const Settings& settings, std::uint32
     const std::string job = variable("SLURM_JOB_ID") + '.' + variable("SLURM_STEP_ID");
     return venue_at(derive_root(first_slurm_host(variable("SLURM_STEP_NODELIST")), job), job, settings, rank);
   }
-  fail(ErrorCode::invalid_argument,
-       "{} is set, but nothing says where the ranks meet; set SHUNT_ROOT to a HOST:PORT on rank 0's host",
-       launcher.rank);
+  refuse("{} is set, but nothing says where the ranks meet; set SHUNT_ROOT to a HOST:PORT on rank 0's host",
+         launcher.rank);
 }
 
 }  // namespace

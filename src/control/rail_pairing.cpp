@@ -27,10 +27,10 @@ void listen_on_rails(const Settings& settings, Joined& joined, pb::Member& membe
   rails.resize(std::min<std::size_t>(rails.size(), wire::kMaxRails));
   const bool advertises = !settings.advertised.empty();
   if (advertises && settings.advertised.size() != rails.size()) {
-    fail(ErrorCode::invalid_argument, "SHUNT_ADVERTISE has {} addresses, but SHUNT_RAILS names {} rails",
-         settings.advertised.size(), rails.size());
+    refuse("SHUNT_ADVERTISE has {} addresses, but SHUNT_RAILS names {} rails", settings.advertised.size(),
+           rails.size());
   }
-  if (rails.empty() && settings.port != 0) fail(ErrorCode::invalid_argument, "SHUNT_PORT needs SHUNT_RAILS");
+  if (rails.empty() && settings.port != 0) refuse("SHUNT_PORT needs SHUNT_RAILS");
   for (std::size_t rail = 0; rail < rails.size(); ++rail) {
     std::vector<Address> listening = listen_on_rail(rails[rail], settings.port, joined.listener);
     if (advertises) listening = {settings.advertised[rail].with_port(listening.front().port())};

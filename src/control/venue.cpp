@@ -42,7 +42,7 @@ Venue::Bytes Venue::to_bytes() const {
 Venue Venue::from_bytes(const Bytes& bytes) {
   const auto packed = std::bit_cast<Packed>(bytes);
   if (packed.checksum != checksum_of(packed) || packed.count == 0 || packed.count > kMaxAddresses) {
-    fail(ErrorCode::invalid_argument, "the unique id is not one that Shunt made, or was not copied whole");
+    refuse("the unique id is not one that Shunt made, or was not copied whole");
   }
   Venue venue{.token = packed.token};
   for (const PackedAddress& address : std::span(packed.addresses).first(packed.count)) {

@@ -19,8 +19,7 @@ wire::Range append(std::vector<Element>& all, const std::vector<Element>& more) 
 
 void check_rank(const Model& model, std::uint32_t rank, std::string_view role) {
   if (rank < model.ranks) return;
-  fail(ErrorCode::invalid_argument, "schedule \"{}\" is for {} ranks and has no {} {}", model.name, model.ranks, role,
-       rank);
+  refuse("schedule \"{}\" is for {} ranks and has no {} {}", model.name, model.ranks, role, rank);
 }
 
 }  // namespace

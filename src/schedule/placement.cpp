@@ -10,8 +10,7 @@ namespace shunt::schedule {
 
 Placement place(const Shape& shape) {
   if (shape.ranks < 1 || shape.ranks > static_cast<int>(kMaxRanks) || shape.ranks_per_host < 1 || shape.rails < 1) {
-    fail(ErrorCode::invalid_argument, "a shape needs 1 to {} ranks, and at least one rank a host and one rail",
-         kMaxRanks);
+    refuse("a shape needs 1 to {} ranks, and at least one rank a host and one rail", kMaxRanks);
   }
   Placement placement{.rails = static_cast<std::uint32_t>(shape.rails)};
   for (int rank = 0; rank < shape.ranks; ++rank) placement.host_of.push_back(rank / shape.ranks_per_host);

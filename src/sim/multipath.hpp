@@ -10,7 +10,8 @@
 namespace shunt::sim {
 
 /// For each node, the host that it lies in, or kNone for a switch of the network. A switch lies in a host if it joins
-/// nothing but that host's GPUs, as an NVSwitch does.
+/// nothing but that host's GPUs, as an NVSwitch does. Unlike fabric::is_network_switch, which tells what is bought
+/// as network, this goes by the links alone, so a host's PCIe switches are routed through as the network's are.
 std::vector<std::uint32_t> hosts_of_nodes(const fabric::Fabric& fabric);
 
 /// Routes as a cluster's hosts and switches would, over the live links and within the rule of rails. A connection takes
@@ -18,8 +19,7 @@ std::vector<std::uint32_t> hosts_of_nodes(const fabric::Fabric& fabric);
 ///
 /// 1. Within a host, its own links.
 /// 2. Each of the sender's ports, through switches, to one of the receiver's. If the GPU that has the receiver's place
-/// in
-///    the sender's host is better connected to it, the data goes there first (PXN).
+///    in the sender's host is better connected to it, the data goes there first (PXN).
 /// 3. The same between two other GPUs that have one place in the two hosts.
 /// 4. The shortest paths through any GPUs.
 ///

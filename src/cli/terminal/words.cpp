@@ -27,7 +27,7 @@ Enum parse_word(std::string_view word, Enum last, std::string_view what) {
     if (same_word(word, benchmark_name(value)) || same_word(word, name_of(value))) return value;
     choices.emplace_back(benchmark_name(value));
   }
-  fail(ErrorCode::invalid_argument, "unknown {} '{}'; the choices are {}", what, word, join(choices));
+  refuse("unknown {} '{}'; the choices are {}", what, word, join(choices));
 }
 
 template <typename Enum>
@@ -57,7 +57,7 @@ std::uint64_t parse_size(std::string_view word) {
   const double number = parse_number(std::string_view(lower).substr(0, lower.size() - (has_unit ? 1 : 0))).value_or(-1);
   const double bytes = has_unit ? std::ldexp(number, 10 * static_cast<int>(unit + 1)) : number;
   if (!(bytes >= 0 && bytes <= kLargest)) {
-    fail(ErrorCode::invalid_argument, "'{}' is not a size from 0 to 1024G, such as 4096, 64K or 1.5M", word);
+    refuse("'{}' is not a size from 0 to 1024G, such as 4096, 64K or 1.5M", word);
   }
   return static_cast<std::uint64_t>(bytes);
 }
@@ -66,12 +66,12 @@ int parse_count(std::string_view word, int least, int most) {
   const auto number = parse_integer(word);
   if (number && *number >= least && *number <= most) return static_cast<int>(*number);
   const std::string range = most == kLargestCount ? "up" : fmt::format("to {}", most);
-  fail(ErrorCode::invalid_argument, "'{}' is not a whole number from {} {}", word, least, range);
+  refuse("'{}' is not a whole number from {} {}", word, least, range);
 }
 
 double parse_seconds(std::string_view word) {
   const double seconds = parse_number(word).value_or(0);
-  if (!(seconds > 0 && seconds <= 1e9)) fail(ErrorCode::invalid_argument, "'{}' is not a positive time", word);
+  if (!(seconds > 0 && seconds <= 1e9)) refuse("'{}' is not a positive time", word);
   return seconds;
 }
 
