@@ -51,7 +51,4 @@ Design make_design(const BCube& cube, const Host& host = {});
 Design make_design(const HyperX& grid, const Host& host = {});
 Design make_design(const Dragonfly& dragonfly, const Host& host = {});
 
-inline Fabric make_torus(const Torus& torus, const Host& host = {}) { return make_fabric(make_design(torus, host)); }
-inline Fabric make_zcube(const ZCube& cube, const Host& host = {}) { return make_fabric(make_design(cube, host)); }
-
 }  // namespace shunt::fabric

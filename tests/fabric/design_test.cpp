@@ -12,9 +12,9 @@
 #include "fabric/design_format.hpp"
 #include "fabric/distances.hpp"
 #include "fabric/hosts.hpp"
-#include "fabric/lattices.hpp"
 #include "fabric/rewiring.hpp"
 #include "fabric/trees.hpp"
+#include "support/lattices.hpp"
 #include "support/seed.hpp"
 #include "support/throws.hpp"
 

@@ -3,7 +3,6 @@
 #include "document/xml.hpp"
 #include "fabric/cluster.hpp"
 #include "fabric/hosts.hpp"
-#include "fabric/lattices.hpp"
 #include "offline/arrangement.hpp"
 #include "offline/draw_fabric.hpp"
 #include "offline/draw_schedule.hpp"
@@ -11,6 +10,7 @@
 #include "schedule/builtin.hpp"
 #include "schedule/collective.hpp"
 #include "schedule/routing.hpp"
+#include "support/lattices.hpp"
 
 namespace shunt::cli {
 namespace {

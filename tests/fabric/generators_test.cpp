@@ -4,8 +4,8 @@
 
 #include "fabric/cluster.hpp"
 #include "fabric/distances.hpp"
-#include "fabric/lattices.hpp"
 #include "fabric/rates.hpp"
+#include "support/lattices.hpp"
 #include "support/throws.hpp"
 
 namespace shunt::fabric {

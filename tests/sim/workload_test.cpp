@@ -4,10 +4,10 @@
 
 #include "fabric/cluster.hpp"
 #include "fabric/distances.hpp"
-#include "fabric/lattices.hpp"
 #include "fabric/trees.hpp"
 #include "helpers.hpp"
 #include "sim/multipath.hpp"
+#include "support/lattices.hpp"
 #include "support/throws.hpp"
 #include "workload/cut_bound.hpp"
 #include "workload/format.hpp"

@@ -1,8 +1,8 @@
 // Schedules for fabrics whose GPUs have several ports and no rails.
 #include "schedule/ports.hpp"
 
-#include "fabric/lattices.hpp"
 #include "helpers.hpp"
+#include "support/lattices.hpp"
 
 namespace shunt::synth {
 namespace {
