@@ -3,12 +3,12 @@
 import argparse
 import json
 import os
-import subprocess
 from dataclasses import dataclass, replace
 
-from lab import EXPERTS_BENCHMARK, TESTBED, RunError, options
+from lab import EXPERTS_BENCHMARK, RunError, options
 from lab.bench_options import require_testbed
-from lab.process import child
+from lab.network import on_testbed
+from lab.process import output_of
 from lab.report import Report, verdict
 from lab.scenario import Cluster
 
@@ -46,12 +46,8 @@ def run(arguments: argparse.Namespace, cluster: Cluster, library: str, settings:
     program = [EXPERTS_BENCHMARK, library, *map(str, (skipped + arguments.rounds, *layer, arguments.seed))]
     ranks = ["--oversubscribe", "--map-by", f"ppr:{cluster.ranks_per_host}:node"]
     faults = "".join(f"testbed rate {host} {rail} {mbits:f}mbit && " for host, rail, mbits in cluster.other_nics)
-    testbed = [TESTBED, "run", f"-H{cluster.hosts}", f"-R{cluster.rails}", f"-r{cluster.mbits:f}mbit"]
-    command = [*testbed, "sh", "-c", faults + 'exec testbed mpirun "$@"', "sh", *ranks, *settings, *program]
-    with child(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        output, errors = process.communicate()
-    if process.returncode != 0:
-        raise RunError(f"a run failed:\n{errors.rstrip()}")
+    script = faults + 'exec testbed mpirun "$@"'
+    output = output_of(on_testbed(cluster, "sh", "-c", script, "sh", *ranks, *settings, *program))
     rounds = [json.loads(line) for line in output.splitlines()][skipped:]
     return Outcome(
         sum(each["seconds"] for each in rounds) / len(rounds),

@@ -33,6 +33,13 @@ def testbed(*words: object) -> None:
         raise RunError(f"testbed {' '.join(map(str, words))} failed")
 
 
+def on_testbed(cluster: Cluster, *command: str) -> list[str]:
+    """What makes the cluster's namespaces, and runs `command` among them."""
+    if cluster.fabric:
+        return [TESTBED, "run", "-F", cluster.fabric, *command]
+    return [TESTBED, "run", f"-H{cluster.hosts}", f"-R{cluster.rails}", f"-r{cluster.mbits:f}mbit", *command]
+
+
 class KernelNetwork:
     """The namespaces of the `testbed run` that this process is in. Tenants end with it."""
 

@@ -5,7 +5,6 @@ import itertools
 import json
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -13,10 +12,10 @@ from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from typing import IO, Any
 
-from lab import NET_PLUGIN_BENCHMARK, TESTBED, RunError, options
+from lab import NET_PLUGIN_BENCHMARK, RunError, options
 from lab.bench_options import require_testbed
-from lab.network import KernelNetwork
-from lab.process import child, run_main
+from lab.network import KernelNetwork, on_testbed
+from lab.process import child, output_of, run_main
 from lab.report import Report, verdict
 from lab.scenario import Cluster, Event, Kind
 
@@ -124,13 +123,8 @@ def conduct() -> None:
 
 
 def run(shape: Shape) -> list[dict[str, Any]]:
-    testbed = [TESTBED, "run", "-H2", f"-R{shape.rails}", f"-r{shape.mbits:f}mbit"]
-    command = [*testbed, sys.executable, "-m", "lab.plugin", json.dumps(asdict(shape))]
-    with child(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        output, errors = process.communicate()
-    if process.returncode != 0:
-        raise RunError(f"a run failed:\n{errors.rstrip()}")
-    return list(json.loads(output))
+    conductor = [sys.executable, "-m", "lab.plugin", json.dumps(asdict(shape))]
+    return list(json.loads(output_of(on_testbed(Cluster(2, shape.rails, shape.mbits), *conductor))))
 
 
 def plugin(arguments: argparse.Namespace) -> Report:

@@ -35,6 +35,15 @@ def child(
             process.kill()
 
 
+def output_of(command: Sequence[str], name: str = "a run") -> str:
+    """Waits for `command`. What it writes to standard error is shown only if it fails."""
+    with child(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        output, errors = process.communicate()
+    if process.returncode != 0:
+        raise RunError(f"{name} failed:\n{errors.rstrip()}")
+    return output
+
+
 def run_main(name: str, main: Callable[[], None]) -> NoReturn:
     """Turns failures and interruptions into a message and an exit status."""
     try:

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from multiprocessing.pool import ThreadPool
 
-from lab import TESTBED, RunError
+from lab import RunError
+from lab.network import on_testbed
 from lab.process import child
 from lab.record import Record
 from lab.scenario import Scenario
@@ -16,12 +17,7 @@ from lab.scenario import Scenario
 
 def conductor_command(scenario: Scenario, file: str) -> list[str]:
     conductor = [sys.executable, "-m", "lab.conductor", file]
-    cluster = scenario.cluster
-    if cluster.relays:
-        return conductor
-    if cluster.fabric:
-        return [TESTBED, "run", "-F", cluster.fabric, *conductor]
-    return [TESTBED, "run", f"-H{cluster.hosts}", f"-R{cluster.rails}", f"-r{cluster.mbits:f}mbit", *conductor]
+    return conductor if scenario.cluster.relays else on_testbed(scenario.cluster, *conductor)
 
 
 @contextmanager

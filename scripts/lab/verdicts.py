@@ -14,10 +14,10 @@ from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from lab import ACTOR, SHUNT, TESTBED, RunError, options
+from lab import ACTOR, SHUNT, RunError, options
 from lab.bench_options import require_testbed
-from lab.network import KernelNetwork
-from lab.process import child, run_main
+from lab.network import KernelNetwork, on_testbed
+from lab.process import child, output_of, run_main
 from lab.report import Report, verdict
 from lab.scenario import Cluster, Event, Kind
 
@@ -87,14 +87,9 @@ def conduct() -> None:
 
 
 def run(trial: Trial) -> dict[str, Any]:
-    testbed = [TESTBED, "run", f"-H{trial.hosts}", f"-R{trial.rails}", f"-r{trial.mbits:f}mbit"]
-    command = [*testbed, sys.executable, "-m", "lab.verdicts", json.dumps(asdict(trial))]
-    with child(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        output, errors = process.communicate()
-    if process.returncode != 0:
-        raise RunError(f"{trial}: {errors.strip()}")
-    outcome: dict[str, Any] = json.loads(output)
-    return outcome
+    conductor = [sys.executable, "-m", "lab.verdicts", json.dumps(asdict(trial))]
+    command = on_testbed(Cluster(trial.hosts, trial.rails, trial.mbits), *conductor)
+    return dict(json.loads(output_of(command, str(trial))))
 
 
 def verdicts(arguments: argparse.Namespace) -> Report:
