@@ -5,6 +5,7 @@ option(SHUNT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(SHUNT_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 option(SHUNT_FUZZ "Instrument for libFuzzer, which needs Clang" OFF)
 set(SHUNT_SANITIZERS "" CACHE STRING "A value for -fsanitize=")
+set(SHUNT_OFFLINE_PROGRAM "" CACHE FILEPATH "Another build's offline program to use; `shunt search` is then left out")
 
 set(CMAKE_INSTALL_LIBDIR lib CACHE STRING "Where libraries go, under the prefix")
 include(GNUInstallDirs)

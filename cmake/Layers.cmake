@@ -3,7 +3,8 @@ include(${CMAKE_CURRENT_LIST_DIR}/Unity.cmake)
 # shunt_layer(NAME [SOURCES ...] [PROTOS ...] [USES layer ...] [LINKS library ...])
 #
 # Makes the current folder the static library shunt_NAME, whose headers are included as "NAME/header.hpp". A layer's
-# include path holds only itself and the layers that it uses, so an include against the order does not compile.
+# include path holds only itself and the layers that it uses, so an include against the order does not compile. It
+# is built only if something uses it.
 function(shunt_layer name)
   cmake_parse_arguments(layer "" "" "SOURCES;PROTOS;USES;LINKS" ${ARGN})
   set(view ${PROJECT_BINARY_DIR}/layers/${name})
@@ -25,7 +26,7 @@ function(shunt_layer name)
   set(scope INTERFACE)
   if(layer_SOURCES)
     set(scope PUBLIC)
-    add_library(shunt_${name} STATIC ${layer_SOURCES})
+    add_library(shunt_${name} STATIC EXCLUDE_FROM_ALL ${layer_SOURCES})
     shunt_unite_sources(shunt_${name})
   else()
     add_library(shunt_${name} INTERFACE)

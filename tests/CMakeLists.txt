@@ -27,7 +27,8 @@ endfunction()
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 # These start no thread, so ThreadSanitizer could find nothing in them.
 if(SHUNT_SANITIZERS STREQUAL thread)
-  list(FILTER suites EXCLUDE REGEX "/(adapt|fabric|kernels|lossless|protocol|schedule|sim|synth)/CMakeLists.txt$")
+  list(FILTER suites EXCLUDE REGEX
+       "/(adapt|base|control|fabric|kernels|lossless|protocol|schedule|sim|synth)/CMakeLists.txt$")
 endif()
 foreach(suite IN LISTS suites)
   cmake_path(GET suite PARENT_PATH folder)

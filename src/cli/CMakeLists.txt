@@ -57,7 +57,7 @@ if(MPI_FOUND)
   shunt_bench_backend(mpi MPI::MPI_CXX)
 endif()
 
-if(TARGET shunt_search)
+if(TARGET shunt_search AND NOT SHUNT_OFFLINE_PROGRAM)
   add_subdirectory(search_command)
 endif()
 

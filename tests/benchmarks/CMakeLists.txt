@@ -1,10 +1,6 @@
-add_executable(overhead_benchmark overhead.cpp)
-target_link_libraries(overhead_benchmark PRIVATE shunt)
-set_target_properties(overhead_benchmark PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-
-# Its times would mean nothing under a sanitizer.
+# Their times would mean nothing under a sanitizer.
 if(NOT SHUNT_SANITIZERS)
-  foreach(name alignment footprint)
+  foreach(name alignment footprint overhead)
     add_executable(${name}_benchmark ${name}.cpp)
     target_link_libraries(${name}_benchmark PRIVATE shunt)
     set_target_properties(${name}_benchmark PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

@@ -1,5 +1,3 @@
-shunt_test(cli SOURCES checker_test.cpp json_test.cpp LINKS shunt_cli)
-
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 function(shunt_python_test name)
   add_test(NAME cli.${name} COMMAND Python3::Interpreter -B -m unittest -v test_${name}
@@ -10,6 +8,7 @@ endfunction()
 set(names bench faults info launchers msccl report run status synth)
 # These start no thread.
 if(NOT SHUNT_SANITIZERS STREQUAL thread)
+  shunt_test(cli SOURCES checker_test.cpp json_test.cpp LINKS shunt_cli)
   list(APPEND names lab sim topo topo_hosts tune verify)
 endif()
 foreach(name IN LISTS names)

@@ -144,6 +144,29 @@ TEST(Search, DependsOnTheSeedAndNotOnThreads) {
   EXPECT_FALSE(run(problem, other).result == result);
 }
 
+// ThreadSanitizer's build has no `shunt search`, so this gives the threads all that the command can.
+TEST(Search, ThreadsShareAnExistingFabricAndEveryKindOfTraffic) {
+  const workload::Job training{.name = "training",
+                               .layers = 2,
+                               .hidden = 4096,
+                               .heads = 4,
+                               .experts = 4,
+                               .tensor_parallel = 2,
+                               .pipeline_parallel = 2,
+                               .batch = 32,
+                               .placement = workload::Placement::scattered};
+  const workload::Job inference{
+      .name = "inference", .kind = workload::Kind::inference, .layers = 2, .hidden = 4096, .heads = 4};
+  Problem problem = make_problem(16);
+  problem.plan = workload::make_plan({.jobs = {training, inference}}, 16);
+  problem.space.max_cost = 200'000;
+  problem.existing.emplace(fabric::make_fabric(fabric::make_design(fabric::Tree{.hosts = 4, .ports = 8}, {4, 450})));
+  for (const sim::Spreading spreading : {sim::Spreading::ecmp, sim::Spreading::spray}) {
+    problem.routing.spreading = spreading;
+    EXPECT_TRUE(run(problem, kTiny, 3).result == run(problem, kTiny).result) << name_of(spreading);
+  }
+}
+
 TEST(Search, BeatsRandomSearchFromTheSameStart) {
   const Problem problem = make_problem(32);
   Method method{.candidates = 600, .population = 30, .finalists = 1};

@@ -11,10 +11,22 @@ shunt_layer(offline
           report/run.cpp report/sweep_section.cpp report/trace.cpp report/traffic_matrix.cpp report/units.cpp
   USES observe terminal sim synth tuning workload)
 
-set(command_lines main.cpp sim_arguments.cpp topo_arguments.cpp)
-add_executable(shunt_offline_program ${command_lines})
+if(SHUNT_OFFLINE_PROGRAM)
+  set(copy ${PROJECT_BINARY_DIR}/${module_folder}/offline)
+  add_custom_command(OUTPUT ${copy} DEPENDS ${SHUNT_OFFLINE_PROGRAM}
+                     COMMAND ${CMAKE_COMMAND} -E copy ${SHUNT_OFFLINE_PROGRAM} ${copy})
+  add_custom_target(shunt_offline_copy DEPENDS ${copy})
+  add_executable(shunt_offline_program IMPORTED GLOBAL)
+  set_target_properties(shunt_offline_program PROPERTIES IMPORTED_LOCATION ${copy})
+  add_dependencies(shunt_offline_program shunt_offline_copy)
+  install(PROGRAMS ${copy} DESTINATION ${module_folder})
+  return()
+endif()
+
+add_executable(shunt_offline_program main.cpp sim_arguments.cpp topo_arguments.cpp)
+shunt_unite_sources(shunt_offline_program)
 target_link_libraries(shunt_offline_program PRIVATE shunt_offline shunt_discovery CLI11::CLI11)
 set_target_properties(shunt_offline_program PROPERTIES
   OUTPUT_NAME offline RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${module_folder})
-set_source_files_properties(${command_lines} PROPERTIES COMPILE_OPTIONS -O0)
+target_compile_options(shunt_offline_program PRIVATE -O0)
 install(TARGETS shunt_offline_program DESTINATION ${module_folder})
