@@ -14,7 +14,8 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-BATCH_SIZE = 12
+# Enough for the largest layer.
+BATCH_SIZE = 48
 # Unlike Debian's default version, this one does not search system headers, which took half the time.
 TIDY = ["clang-tidy-22", "--quiet", "--extra-arg=-Wno-unknown-warning-option", "--extra-arg=-Wno-error"]
 
