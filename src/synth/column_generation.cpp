@@ -11,7 +11,6 @@ namespace {
 /// The master's own prices jump between extremes. Asking near the best prices so far takes far fewer rounds. Where that
 /// finds nothing, the next weight is tried; only the last can show that no column helps.
 constexpr std::array kWeightsOfBest{0.8, 0.4, 0.0};
-constexpr double kLeastGain = 1e-8;
 constexpr int kMostRounds = 2000;
 constexpr std::size_t kMostColumnsPerRound = 512;
 

@@ -7,6 +7,9 @@
 
 namespace shunt::synth {
 
+/// A smaller gain may be rounding, and moves would then go round in circles.
+inline constexpr double kClearGain = 1 - 1e-9;
+
 /// The rows' loads, and a convex potential of them that the local search lowers.
 ///
 /// A row's *level* is the time that it needs, where 1 is the search's goal. Its potential is a high power of that,

@@ -8,6 +8,9 @@
 
 namespace shunt::synth {
 
+/// A column with no more gain than this is not worth adding.
+inline constexpr double kLeastGain = 1e-8;
+
 /// The linear programme that mixes known columns so that the busiest row finishes soonest.
 ///
 /// Each commodity has a *key* column, which takes the weight that its others leave. Those enter as their difference

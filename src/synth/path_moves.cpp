@@ -5,7 +5,6 @@ namespace {
 
 /// A path that has become this much dearer than when it was found is sought again.
 constexpr double kStale = 1.25;
-constexpr double kClearGain = 1 - 1e-9;
 
 }  // namespace
 

@@ -17,11 +17,10 @@ using Adders = Style::Adders;
 constexpr std::size_t kMostRanks = 512;
 /// Beyond this, prices find too few columns in each round to be worth a round's time.
 constexpr std::size_t kMostPricedRanks = 128;
-constexpr int kMostRounds = 300;
+constexpr int kMostPricingRounds = 300;
 constexpr int kRebalancings = 3;
 /// As in column_generation.cpp.
 constexpr std::array kWeightsOfBound{0.6, 0.0};
-constexpr double kLeastGain = 1e-8;
 /// What all links together earn besides their prices, so that no route is longer than it need be.
 constexpr double kToll = 1e-4;
 constexpr Congestion::Curve kCurve{4, 1e-3};
@@ -129,7 +128,7 @@ class SumSearch {
     Solution best = timed(std::move(seeds));
     if (is_done(best)) return best;
     Master master(reduction_, routes_, best.columns, bound_.nanoseconds);
-    for (int round = 0; round < kMostRounds; ++round) {
+    for (int round = 0; round < kMostPricingRounds; ++round) {
       std::optional<Solution> solution = master.solve(effort_.seconds_left());
       if (!solution) break;
       best = std::move(*solution);

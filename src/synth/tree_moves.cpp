@@ -7,8 +7,6 @@ namespace {
 
 /// Enough for the other GPUs of a box.
 constexpr std::size_t kMostExchangesTried = 16;
-/// A smaller gain may be rounding, and moves would then go round in circles.
-constexpr double kClearGain = 1 - 1e-9;
 
 bool is_broken(const TreeMoves::Target& target, std::uint32_t rank) {
   return rank != target.root && target.tree[rank].route == RoutePool::kEmpty;
