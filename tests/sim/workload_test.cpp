@@ -4,11 +4,12 @@
 
 #include "fabric/cluster.hpp"
 #include "fabric/distances.hpp"
-#include "fabric/lattices.hpp"
 #include "fabric/trees.hpp"
 #include "helpers.hpp"
 #include "sim/multipath.hpp"
+#include "support/lattices.hpp"
 #include "support/throws.hpp"
+#include "workload/cut_bound.hpp"
 #include "workload/format.hpp"
 #include "workload/iteration.hpp"
 #include "workload/scores.hpp"
