@@ -112,6 +112,33 @@ requires(Layout::kWidth >= 32) struct OnFloats<Layout, Operator> {
   }
 };
 
+#if HWY_TARGET != HWY_SCALAR
+/// The same results as the general form, with fewer instructions: the two floats of each word are rounded together, as
+/// 16-bit halves.
+template <typename Operator>
+struct OnFloats<Bfloat16, Operator> {
+  using Tag = hn::ScalableTag<std::uint32_t>;
+  Operator apply;
+
+  template <typename... Packed>
+  HWY_INLINE Words operator()(Packed... packed) const {
+    const hn::ScalableTag<std::int16_t> halves;
+    const auto halves_of = [&](Words bits) HWY_ATTR { return hn::BitCast(halves, bits); };
+    const Words even = bits_of(apply(floats_of(hn::ShiftLeft<16>(packed))...));
+    const Words odd = bits_of(apply(floats_of(hn::And(packed, words(0xFFFF0000)))...));
+    const auto kept = hn::OddEven(halves_of(odd), halves_of(hn::ShiftRight<16>(even)));
+    const auto dropped = hn::OddEven(halves_of(hn::ShiftLeft<16>(odd)), halves_of(even));
+    // Positive above a half, and at a half if what is kept is odd.
+    const auto excess = hn::OrAnd(hn::Xor(dropped, hn::SignBit(halves)), kept, hn::Set(halves, 1));
+    const auto rounded = hn::Sub(kept, hn::VecFromMask(halves, hn::Gt(excess, hn::Zero(halves))));
+    // Arithmetic gives only quiet NaNs, which show in the upper half.
+    const auto magnitude = hn::And(kept, hn::Set(halves, Bfloat16::kMagnitude));
+    const auto is_nan = hn::Gt(magnitude, hn::Set(halves, Bfloat16::kLargestNumber));
+    return hn::BitCast(Tag(), hn::IfThenElse(is_nan, hn::Set(halves, Bfloat16::kNan), rounded));
+  }
+};
+#endif
+
 /// Minimum or maximum as CUDA has them: a NaN loses to any number, and -0 is less than +0.
 ///
 /// Floats are ordered as their bits are when read as integers, except that two negative ones are reversed.

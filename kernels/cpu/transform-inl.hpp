@@ -27,9 +27,16 @@ using Lanes = std::array<hn::TFromD<Tag>, hn::MaxLanes(Tag())>;
 /// Loads `size` bytes, at most one vector, and pads them with zeros.
 template <typename Tag>
 HWY_INLINE hn::Vec<Tag> load_part(const std::byte* source, std::size_t size) {
+#if HWY_TARGET == HWY_AVX3
+  // Loading what was just stored in pieces stalls the processor, which shows in a call of a few bytes.
+  const hn::Repartition<std::uint8_t, Tag> bytes;
+  return hn::BitCast(Tag(),
+                     hn::MaskedLoad(hn::FirstN(bytes, size), bytes, reinterpret_cast<const std::uint8_t*>(source)));
+#else
   Lanes<Tag> lanes{};
   std::memcpy(lanes.data(), source, size);
   return hn::LoadU(Tag(), lanes.data());
+#endif
 }
 
 template <typename Tag>

@@ -1,9 +1,13 @@
 #include "control/meeting.hpp"
 
+#include <sched.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <fstream>
+#include <numeric>
 
 #include "base/fail.hpp"
 #include "base/interfaces.hpp"
@@ -58,6 +62,24 @@ std::string machine_id() {
   return boot;
 }
 
+/// A launcher may bind each rank to a core, and a container may have few of the machine's.
+std::string allowed_cores() {
+  std::string mask(1024, '\0');
+  if (sched_getaffinity(getpid(), mask.size(), reinterpret_cast<cpu_set_t*>(mask.data())) != 0) return "\1";
+  return mask.substr(0, mask.find_last_not_of('\0') + 1);
+}
+
+std::uint32_t count_cores(const pb::Roster& roster, const std::string& machine) {
+  std::vector<std::uint8_t> any;
+  for (const pb::Member& member : roster.members()) {
+    if (!member.host_id().starts_with(machine)) continue;
+    any.resize(std::max(any.size(), member.cores().size()));
+    std::ranges::transform(member.cores(), any, any.begin(), std::bit_or<std::uint8_t>());
+  }
+  return std::transform_reduce(any.begin(), any.end(), 0, std::plus(),
+                               [](std::uint8_t bits) { return std::popcount(bits); });
+}
+
 /// Equal for processes that can reach each other's abstract Unix sockets.
 std::string host_id(const Application& application) {
   struct stat network {};
@@ -85,6 +107,7 @@ pb::Member start_listening(const Application& application, const Address& reache
   member.set_host_name(settings.host_id.empty() ? host_name() : settings.host_id);
   member.set_has_device(application.has_device);
   member.set_equipment(application.equipment);
+  member.set_cores(allowed_cores());
   std::uint64_t name = 0;
   fill_random(std::as_writable_bytes(std::span(&name, 1)));
   member.set_local(joined.listener.listen(Address::local(fmt::format("shunt-{:016x}", name))).bytes());
@@ -139,6 +162,7 @@ void read_roster(const pb::Roster& roster, const Application& application, Joine
   roster.token().copy(reinterpret_cast<char*>(directory.token.data()), directory.token.size());
   const std::string machine = machine_id();
   membership.ranks_on_this_machine = 0;
+  membership.cores_on_this_machine = count_cores(roster, machine);
   std::map<std::string, std::uint32_t> hosts;
   for (const pb::Member& member : roster.members()) {
     const auto [host, is_new] = hosts.try_emplace(member.host_id(), hosts.size());

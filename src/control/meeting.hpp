@@ -33,6 +33,7 @@ struct Membership {
   std::vector<std::string> host_names;
   std::vector<std::string> rail_names;  ///< As this rank knows them.
   std::uint32_t ranks_on_this_machine = 1;
+  std::uint32_t cores_on_this_machine = 1;  ///< That any of those ranks may run on.
   std::optional<std::uint32_t> rank_without_device;
   std::optional<std::uint32_t> rank_equipped_otherwise;  ///< Than rank 0.
 

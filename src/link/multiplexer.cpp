@@ -11,11 +11,13 @@ Multiplexer::Multiplexer(const transport::Line& line, std::shared_ptr<transport:
                          Counter& slices, Counter* bytes)
     : line_(line), order_(std::move(order)), poller_(&poller), slices_(&slices), bytes_(bytes) {}
 
-bool Multiplexer::connected() {
-  if (connection_ != nullptr) return true;
+bool Multiplexer::take_connection() {
   if (!order_->settled) return false;
   if (order_->error) throw ConnectionLost(line_, order_->error->what());
   connection_ = order_->connection.get();
+  capacity_ = connection_->capacity();
+  is_direct_ = connection_->is_direct();
+  spins_ = is_direct_ && poller_->manner() == Poller::Manner::spin;
   return true;
 }
 
@@ -24,7 +26,7 @@ void Multiplexer::wait_for(Direction direction) {
   poller_->refused(*connection_, direction);
 }
 
-std::span<std::byte> Multiplexer::reserve(int lane) {
+std::span<std::byte> Multiplexer::reserve_with_effort(int lane) {
   if (!connected()) return {};
   while (queues_[lane].credits == 0) {
     const std::span<const std::byte> slice = head();
@@ -36,23 +38,9 @@ std::span<std::byte> Multiplexer::reserve(int lane) {
     set_aside(slice);
   }
   room_ = connection_->reserve();
-  if (room_ != nullptr) return {room_, connection_->capacity()};
+  if (room_ != nullptr) return {room_, capacity_};
   wait_for(Direction::send);
   return {};
-}
-
-void Multiplexer::write_header(std::byte* frame, int lane) {
-  const wire::LinkHeader header{static_cast<std::uint16_t>(lane), std::exchange(queues_[lane].owed, 0)};
-  std::memcpy(frame, &header, sizeof header);
-}
-
-void Multiplexer::commit(int lane, std::size_t size) {
-  --queues_[lane].credits;
-  write_header(room_, lane);
-  connection_->commit(size);
-  slice_unflushed_ = true;
-  slices_->add(1);
-  if (bytes_ != nullptr) bytes_->add(size);
 }
 
 bool Multiplexer::flush() {
@@ -64,7 +52,7 @@ bool Multiplexer::flush() {
   return true;
 }
 
-std::span<const std::byte> Multiplexer::head() {
+inline std::span<const std::byte> Multiplexer::head() {
   while (true) {
     const std::span<const std::byte> frame = connection_->peek();
     if (frame.empty() || std::exchange(head_was_seen_, true)) return frame;
@@ -82,7 +70,7 @@ std::span<const std::byte> Multiplexer::head() {
   }
 }
 
-void Multiplexer::release_head() {
+inline void Multiplexer::release_head() {
   connection_->release();
   head_was_seen_ = false;
 }
@@ -129,8 +117,7 @@ void Multiplexer::release(int lane) {
   } else {
     queue.spare.splice(queue.spare.begin(), queue.set_aside, queue.set_aside.begin());
   }
-  ++queue.owed;
-  return_credits(lane);
+  if (++queue.owed >= kWindow / 2) return_credits(lane);
 }
 
 // Credits ride on slices that go the other way, and get a frame of their own only when half the window is owed.

@@ -2,9 +2,11 @@
 
 #include <array>
 #include <cstdint>
+#include <cstring>
 #include <list>
 #include <memory>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "link/poller.hpp"
@@ -36,15 +38,33 @@ class Multiplexer {
               Counter* bytes);
 
   /// Room for a slice, or an empty span. Only `write` may come before `commit`, which fills in the LinkHeader.
-  std::span<std::byte> reserve(int lane);
+  std::span<std::byte> reserve(int lane) {
+    room_ = connection_ != nullptr && queues_[lane].credits > 0 ? connection_->reserve() : nullptr;
+    return room_ != nullptr ? std::span(room_, capacity_) : reserve_with_effort(lane);
+  }
   void write(std::byte* room, const std::byte* source, std::size_t size) { connection_->write(room, source, size); }
-  void commit(int lane, std::size_t size);
+  void commit(int lane, std::size_t size) {
+    --queues_[lane].credits;
+    write_header(room_, lane);
+    connection_->commit(size);
+    slice_unflushed_ = true;
+    slices_->add(1);
+    if (bytes_ != nullptr) bytes_->add(size);
+  }
   /// True once every committed slice will arrive with no further call.
   bool flush();
 
   /// The lane's next slice, or an empty span. Any other call may move it.
   std::span<const std::byte> peek(int lane);
   void release(int lane);
+  /// Where the peer has a core of its own on this host, watches for a frame for about a microsecond. That notices one
+  /// sooner than the driver's passes would.
+  void wait_briefly(int lane) {
+    constexpr int kLooks = 256;
+    if (!spins_ || !queues_[lane].set_aside.empty()) return;
+    for (int look = 0; look < kLooks && connection_->peek().empty(); ++look) {
+    }
+  }
 
   /// Sets aside all that has arrived, so that one lane's slices cannot keep the peer from sending another's.
   void absorb();
@@ -62,6 +82,8 @@ class Multiplexer {
   /// The growth of the connection's busy time since the last call.
   Duration take_busy_time();
 
+  /// Whether slices go straight to shared memory, and so need no `flush`.
+  [[nodiscard]] bool is_direct() const { return is_direct_; }
   [[nodiscard]] const transport::Line& line() const { return line_; }
   [[nodiscard]] const transport::Order& order() const { return *order_; }
 
@@ -73,12 +95,17 @@ class Multiplexer {
     std::list<std::vector<std::byte>> spare;
   };
 
-  bool connected();
+  bool connected() { return connection_ != nullptr || take_connection(); }
+  bool take_connection();
+  std::span<std::byte> reserve_with_effort(int lane);
   /// The slice at the head of the connection, once its credits and those before it are taken. Sets `head_lane_`.
   std::span<const std::byte> head();
   void release_head();
   void set_aside(std::span<const std::byte> slice);
-  void write_header(std::byte* frame, int lane);
+  void write_header(std::byte* frame, int lane) {
+    const wire::LinkHeader header{static_cast<std::uint16_t>(lane), std::exchange(queues_[lane].owed, 0)};
+    std::memcpy(frame, &header, sizeof header);
+  }
   bool return_credits(int lane);
   /// Waits for the connection, or throws if that would be for ever.
   void wait_for(transport::Direction direction);
@@ -86,6 +113,9 @@ class Multiplexer {
   transport::Line line_;
   std::shared_ptr<transport::Order> order_;
   transport::Connection* connection_ = nullptr;
+  std::size_t capacity_ = 0;
+  bool is_direct_ = false;
+  bool spins_ = false;
   Poller* poller_;
   Counter* slices_;
   Counter* bytes_;

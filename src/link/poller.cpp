@@ -1,5 +1,7 @@
 #include "link/poller.hpp"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -10,6 +12,14 @@ using std::chrono::microseconds;
 
 /// Reading the clock costs as much as a pass over shared memory, and the shortest waits need not pay for it.
 constexpr unsigned kUntimedPasses = 4;
+/// A yield that takes this long has given the core to a thread that keeps it for a whole time slice. A sleeper would
+/// have been let back in at once, so for a while this thread sleeps instead.
+constexpr Duration kSlowYield = microseconds(1500);
+constexpr int kPauseOverSlowYield = 20;
+
+Duration longest_spin_of(Poller::Manner manner) {
+  return microseconds(manner == Poller::Manner::spin ? 100 : manner == Poller::Manner::yield ? 1000 : 2);
+}
 
 void relax() {
 #if defined(__x86_64__)
@@ -21,29 +31,32 @@ void relax() {
 
 }  // namespace
 
-Poller::Poller(bool cores_to_spare) : longest_spin_(microseconds(cores_to_spare ? 100 : 2)), spin_(longest_spin_) {}
-
-void Poller::worked() {
-  refusals_.clear();
-  awake_ = false;
-  idle_passes_ = 0;
-}
+Poller::Poller(Manner manner) : manner_(manner), longest_spin_(longest_spin_of(manner)), spin_(longest_spin_) {}
 
 bool Poller::idle(Duration limit, const Interests& more) {
+  const unsigned untimed_passes = manner_ == Manner::yield ? 1 : kUntimedPasses;
   bool slept = false;
-  if (!std::exchange(awake_, false) && ++idle_passes_ >= kUntimedPasses) {
+  if (!std::exchange(awake_, false) && ++idle_passes_ >= untimed_passes) {
     const Instant now = Clock::now();
-    if (idle_passes_ == kUntimedPasses) idle_since_ = now;
-    if (now - idle_since_ >= spin_) {
+    if (idle_passes_ == untimed_passes) idle_since_ = now;
+    slept = now - idle_since_ >= spin_ || now < next_yield_;
+    if (slept) {
       sleep(now + limit, more);
       // Spin for as long as waits tend to be short. Waits for a slow network would only burn the core.
       spin_ = Clock::now() - idle_since_ < 2 * longest_spin_ ? longest_spin_ : spin_ / 2;
-      slept = true;
+    } else if (manner_ == Manner::yield) {
+      yield(now);
     }
   }
   refusals_.clear();
-  relax();
+  if (manner_ != Manner::yield) relax();
   return slept;
+}
+
+void Poller::yield(Instant now) {
+  sched_yield();
+  const Duration away = Clock::now() - now;
+  if (away >= kSlowYield) next_yield_ = now + kPauseOverSlowYield * std::min(away, 4 * kSlowYield);
 }
 
 void Poller::sleep(Instant deadline, const Interests& more) {

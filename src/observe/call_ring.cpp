@@ -1,36 +1,8 @@
 #include "observe/call_ring.hpp"
 
 #include <algorithm>
-#include <array>
-#include <bit>
 
 namespace shunt::observe {
-namespace {
-
-using Words = std::array<std::uint64_t, 2>;
-
-}  // namespace
-
-void CallRing::add(const CallEntry& call) {
-  constexpr std::memory_order kRelease = std::memory_order_release;
-  const auto signature = std::bit_cast<Words>(call.signature);
-  Slot& slot = slots_[call.number % kSize];
-  slot.tag.store(0, kRelease);
-  slot.count.store(signature[0], kRelease);
-  slot.kind.store(signature[1], kRelease);
-  slot.bytes.store(call.bytes, kRelease);
-  slot.start.store(call.start, kRelease);
-  slot.end.store(call.end, kRelease);
-  slot.tag.store(call.number + 1, kRelease);
-  next_.store(call.number + 1, kRelease);
-  latest_ = call;
-}
-
-CallEntry CallRing::finish(Instant now) {
-  slots_[latest_.number % kSize].end.store(now, std::memory_order_release);
-  latest_.end = now;
-  return latest_;
-}
 
 std::optional<CallEntry> CallRing::find(std::uint64_t number) const {
   const Slot& slot = slots_[number % kSize];

@@ -54,13 +54,6 @@ void Recorder::add_device_call(const CallEntry& call) {
   add_to_totals(device_, call);
 }
 
-void Recorder::add_to_totals(Executor& executor, const CallEntry& call) {
-  executor.count.add(1);
-  executor.bytes.add(call.bytes);
-  executor.ticks.add((call.end - call.start).count());
-  if (call.end >= next_sample_.load(std::memory_order_relaxed)) take_sample(call.end);
-}
-
 Recorder::Sample Recorder::totals(Instant now) const {
   Sample sample{now, host_.count.get() + device_.count.get(), host_.bytes.get() + device_.bytes.get(),
                 Duration(host_.ticks.get() + device_.ticks.get())};

@@ -42,7 +42,16 @@ class Recorder {
   void start_host_call(std::uint64_t number, const wire::Signature& signature, std::uint64_t bytes) {
     host_.calls.add({number, signature, bytes, Clock::now(), {}});
   }
-  void finish_host_call() { add_to_totals(host_, host_.calls.finish(Clock::now())); }
+  /// Reading the clock would add a fifth to a `brief` call. So only one in kBriefCallsPerTiming is timed, and the
+  /// others are taken to last as long as the quicker of the last two that were.
+  void finish_host_call(bool brief = false) {
+    const Instant start = host_.calls.newest().start;
+    const bool is_timed = !brief || brief_calls_++ % kBriefCallsPerTiming == 0;
+    const Instant end = is_timed ? Clock::now() : start + std::min(brief_times_[0], brief_times_[1]);
+    if (brief && is_timed) brief_times_ = {end - start, brief_times_[0]};
+    host_.calls.finish(end);
+    add_to_totals(host_, host_.calls.newest());
+  }
   /// A kernel tells only its collective and size, and only once it has ended.
   void add_device_call(const CallEntry& call);
   void tell_waits(Waiter waiter, std::vector<Wait> waits);
@@ -55,6 +64,8 @@ class Recorder {
   void describe(pb::Rank& rank, bool whole) const;
 
  private:
+  static constexpr unsigned kBriefCallsPerTiming = 16;
+
   struct Executor {
     CallRing calls;
     link::Counter count;
@@ -70,7 +81,12 @@ class Recorder {
     std::array<std::uint64_t, wire::kMaxRails> rail_bytes{};
   };
 
-  void add_to_totals(Executor& executor, const CallEntry& call);
+  void add_to_totals(Executor& executor, const CallEntry& call) {
+    executor.count.add(1);
+    executor.bytes.add(call.bytes);
+    executor.ticks.add((call.end - call.start).count());
+    if (call.end >= next_sample_.load(std::memory_order_relaxed)) take_sample(call.end);
+  }
   [[nodiscard]] Sample totals(Instant now) const;
   void take_sample(Instant now);
   /// Needs the lock.
@@ -82,6 +98,8 @@ class Recorder {
   std::vector<const link::Traffic*> traffic_;
   Executor host_;
   Executor device_;
+  unsigned brief_calls_ = 0;
+  std::array<Duration, 2> brief_times_{Duration::max(), Duration::max()};
   std::atomic<Instant> next_sample_{};
 
   mutable std::mutex mutex_;

@@ -13,35 +13,34 @@ using namespace std::chrono_literals;
 /// Rank 0 answers a time-out with a better error, unless it is the one that is stuck.
 constexpr Duration kWaitForRollCall = 1s;
 constexpr std::size_t kMostNamedLinks = 4;
+/// A routine of this size that ends in its first pass has taken about a microsecond at most.
+constexpr std::uint64_t kMostBriefBytes = 8 << 10;
 
 }  // namespace
 
 bool CollectiveQueue::progress() {
-  if (queue_.empty() || (!running_ && !sequencer_.may_start())) return false;
-  bool moved = !running_;
-  if (!running_) {
-    running_ = true;
+  if (empty() || (!running_ && !sequencer_.may_start())) return false;
+  const bool starts = !std::exchange(running_, true);
+  if (starts) {
     age_.reset();
-    const Operation& operation = *queue_.front().operation;
-    sequencer_.start(operation);
-    recorder_.start_host_call(sequencer_.completed(), exec::signature_of(operation), sequencer_.bytes());
+    sequencer_.start(first());
+    recorder_.start_host_call(sequencer_.completed(), sequencer_.call().signature, sequencer_.call().bytes);
   }
   exec::Executor& executor = sequencer_.executor();
-  moved |= executor.progress();
+  const bool moved = executor.progress() || starts;
   if (moved) idle_.reset();
-  if (executor.done()) {
-    recorder_.finish_host_call();
-    sequencer_.finish();
-    running_ = false;
-    if (executor.has_sequel()) return true;
-    queue_.front().ticket->complete_one();
-    queue_.pop_front();
-  }
-  return moved;
+  if (!executor.done()) return moved;
+  recorder_.finish_host_call(starts && sequencer_.follows_routine() && sequencer_.call().bytes <= kMostBriefBytes);
+  sequencer_.finish();
+  running_ = false;
+  if (executor.has_sequel() || std::exchange(own_, nullptr) != nullptr) return true;
+  queue_.front().ticket->complete_one();
+  queue_.pop_front();
+  return true;
 }
 
 void CollectiveQueue::watch(Instant now) {
-  if (queue_.empty()) return;
+  if (empty()) return;
   const std::uint64_t number = sequencer_.completed();
   const Duration idle = running_ ? idle_.read(now) : Duration{};
   if (health_.troubled()) health_.check_collective(number, idle);
@@ -50,9 +49,9 @@ void CollectiveQueue::watch(Instant now) {
     next_telling_ = now + observe::Recorder::kWaitPeriod;
     tell_wait(idle);
   }
-  const Duration timeout = timeout_of(*queue_.front().operation, timeout_);
+  const Duration timeout = timeout_of(first(), timeout_);
   if (age_.read(now) < std::min(slow_call_.patience(), timeout / 2)) return;
-  slow_call_.post(number, exec::signature_of(*queue_.front().operation), sequencer_.executor().routes(),
+  slow_call_.post(number, exec::signature_of(first()), sequencer_.executor().routes(),
                   idle >= timeout ? std::optional(describe_timeout()) : std::nullopt);
   if (idle >= timeout + kWaitForRollCall)
     fail(ErrorCode::timed_out, "{}; rank 0, or a rank on the way to it, does not answer", describe_timeout());
@@ -67,9 +66,7 @@ void CollectiveQueue::tell_wait(Duration idle) {
   recorder_.tell_waits(observe::Recorder::Waiter::collective, {std::move(wait)});
 }
 
-std::string CollectiveQueue::describe_running() const {
-  return exec::describe(exec::signature_of(*queue_.front().operation));
-}
+std::string CollectiveQueue::describe_running() const { return exec::describe(exec::signature_of(first())); }
 
 std::string CollectiveQueue::describe_timeout() const {
   std::vector<std::string> links;
@@ -78,13 +75,13 @@ std::string CollectiveQueue::describe_timeout() const {
     if (links.size() < kMostNamedLinks && std::ranges::count(links, link) == 0) links.push_back(std::move(link));
   }
   return fmt::format("collective {}, {}, made no progress for {}: rank {} waits for {}", sequencer_.completed(),
-                     describe_running(), describe_limit(timeout_of(*queue_.front().operation, timeout_), timeout_),
-                     rank_, join(links));
+                     describe_running(), describe_limit(timeout_of(first(), timeout_), timeout_), rank_, join(links));
 }
 
 void CollectiveQueue::fail_all(const Error& error) {
   for (const Work& work : queue_) work.ticket->fail(error);
   queue_.clear();
+  own_ = nullptr;
 }
 
 }  // namespace shunt::runtime

@@ -24,7 +24,10 @@ class CollectiveQueue {
         slow_call_(false, timeout, health, control, log) {}
 
   void add(Work work) { queue_.push_back(std::move(work)); }
-  [[nodiscard]] bool empty() const { return queue_.empty(); }
+  /// For an empty queue, and a driver that stays until its operation is done. That one needs no ticket.
+  void add_own(const Operation& operation) { own_ = &operation; }
+  [[nodiscard]] bool has_own() const { return own_ != nullptr; }
+  [[nodiscard]] bool empty() const { return own_ == nullptr && queue_.empty(); }
   /// True if anything happened.
   bool progress();
   /// Posts a call that takes long, and throws if it cannot complete.
@@ -33,6 +36,7 @@ class CollectiveQueue {
   [[nodiscard]] Error settle(const exec::CallsDiffer& difference) const { return slow_call_.settle(difference); }
 
  private:
+  [[nodiscard]] const Operation& first() const { return own_ != nullptr ? *own_ : *queue_.front().operation; }
   void tell_wait(Duration idle);
   [[nodiscard]] std::string describe_running() const;
   [[nodiscard]] std::string describe_timeout() const;
@@ -44,6 +48,7 @@ class CollectiveQueue {
   observe::Recorder& recorder_;
   SlowCall slow_call_;
 
+  const Operation* own_ = nullptr;
   std::deque<Work> queue_;
   bool running_ = false;
   IdleTimer age_;

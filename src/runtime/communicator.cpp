@@ -63,7 +63,7 @@ int Communicator::rank() const { return static_cast<int>(runtime().membership().
 int Communicator::size() const { return static_cast<int>(runtime().membership().size()); }
 
 void Communicator::check(const Operation& operation) { runtime().check({&operation, 1}); }
-void Communicator::run(const Operation& operation) { runtime().run({operation}); }
+void Communicator::run(const Operation& operation) { runtime().run(operation); }
 void Communicator::run(const std::vector<Operation>& group) { runtime().run(group); }
 Request Communicator::start(const Operation& operation) { return Request(runtime().start({operation})); }
 Request Communicator::start(const std::vector<Operation>& group) { return Request(runtime().start(group)); }

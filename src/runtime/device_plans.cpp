@@ -146,7 +146,7 @@ void DevicePlans::note_choice(const Entry& entry, const adapt::Plan& plan, const
   const bool is_barrier = collective == Collective::all_reduce && report.bytes == 0;
   const Occasion occasion = Occasion::of(is_barrier ? Collective::barrier : collective,
                                          static_cast<DataType>(report.type), report.bytes, true);
-  catalog_.latest().change(entry.verified, plan, occasion, true);
+  catalog_.latest().change(entry.verified, plan, occasion);
 }
 
 EntryPointer DevicePlans::find_entry(std::uint64_t hash) const {

@@ -95,7 +95,9 @@ DeviceQueue::DeviceQueue(std::unique_ptr<gpu::Device> device, std::uint32_t lag,
       workspace_(make_workspace(std::move(device), lag, parts_, has_failed_)),
       network_(parts_.steering.add_driver(
           workspace_->job().ports != nullptr &&
-              2 * parts_.membership.ranks_on_this_machine <= std::thread::hardware_concurrency(),
+                  2 * parts_.membership.ranks_on_this_machine <= parts_.membership.cores_on_this_machine
+              ? link::Poller::Manner::spin
+              : link::Poller::Manner::sleep,
           traffic_)),
       proxy_(*workspace_, network_),
       plans_(*workspace_, proxy_, parts_.catalog),

@@ -23,9 +23,11 @@ class Engine {
          Health& health, std::function<void(const Error&)> announce);
   ~Engine();
 
-  /// Both throw if the communicator has failed.
+  /// These throw if the communicator has failed.
   void start(const std::shared_ptr<Ticket>& ticket);
   void run(const std::shared_ptr<Ticket>& ticket);
+  /// With nothing else in flight, this takes no lock and allocates nothing.
+  void run(const Operation& collective);
 
   /// Returns once no operation is pending and no thread touches a buffer.
   void wait_until_idle();
@@ -33,13 +35,22 @@ class Engine {
   void stop();
 
  private:
+  /// Takes the role of driver, if it is free.
+  bool claim() { return !driven_.exchange(true); }
+  /// Gives the role up, for a thread that does not hold the lock.
+  void resign();
+  /// These two need the lock. The first throws if the communicator has failed, and is false if the ticket is done.
+  [[nodiscard]] bool admits(const Ticket& ticket) const;
   void submit(const std::shared_ptr<Ticket>& ticket);
-  /// Takes the role of driver, and gives it up when `own` is done or, if that is null, when all is.
+  /// For the driver, which gives its role up when `own` is done or, if that is null, when all is.
   void take_turn(std::unique_lock<std::mutex>& lock, const Ticket* own);
-  void drive(const Ticket* own);
+  template <typename Predicate>
+  void drive_until(Predicate is_over);
+  /// For a handler of what driving threw. Returns the communicator's first failure.
+  Error fail_all_on_exception();
   void tend_links(std::unique_lock<std::mutex>& lock);
   void take_inbox();
-  void fail_all(const Error& error);
+  Error fail_all(const Error& error);
   void ensure_progress_thread();
   void serve();
 
@@ -57,10 +68,13 @@ class Engine {
   std::condition_variable idle_;
   std::vector<std::shared_ptr<Ticket>> inbox_;
   std::atomic<bool> has_mail_ = false;
-  bool driven_ = false;
+  /// A driver may clear this with no lock, and then reads the next two. Whoever sets one of those then reads this. All
+  /// are sequentially consistent, so at least one of the two threads sees what the other did.
+  std::atomic<bool> driven_ = false;
+  std::atomic<bool> pending_ = false;  ///< Some ticket is not done.
+  std::atomic<int> idle_waiters_ = 0;
   bool tending_ = false;
-  bool pending_ = false;
-  std::uint64_t turns_ = 0;
+  link::Counter turns_;
   std::atomic<bool> stopping_ = false;
   std::thread thread_;
 };

@@ -95,7 +95,6 @@ std::size_t routing_bytes(const Experts& experts, const std::vector<std::uint32_
 }
 
 void check_routing(const Operation& operation, const std::vector<std::uint32_t>& host_of, std::uint32_t rank) {
-  if (!exec::is_expert_exchange(operation.collective)) return;
   const std::size_t needed = routing_bytes(operation.exchange.experts, host_of, rank);
   if (operation.exchange.routing.size() >= needed) return;
   refuse("{}: the routing has {} bytes, but rank {} needs {}", name_of(operation.collective),

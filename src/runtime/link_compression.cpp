@@ -30,7 +30,7 @@ void LinkCompression::add_driver(link::Network& network) {
 }
 
 void LinkCompression::start(control::ControlPlane& control, const Health& health) const {
-  const double cores = std::max(std::thread::hardware_concurrency(), 1U);
+  const double cores = membership_.cores_on_this_machine;
   control.tell_policy([this, cores](adapt::Policy& policy, Instant now) {
     const double limit = adapt::compression_limit(lossless::measure_codec_rate(), terrain_.rails.size(),
                                                   cores / membership_.ranks_on_this_machine);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/fail.hpp"
+#include "exec/expert_call.hpp"
 #include "runtime/arguments.hpp"
 #include "runtime/expert_arguments.hpp"
 #include "runtime/explanation.hpp"
@@ -28,6 +29,12 @@ void add_traffic(Status& status, const link::Traffic& traffic) {
     status.rail_bytes_sent[rail] += traffic.rail_bytes[rail].get();
 }
 
+link::Poller::Manner manner_of_waiting(const control::Membership& membership) {
+  using enum link::Poller::Manner;
+  if (membership.ranks_on_this_machine <= membership.cores_on_this_machine) return spin;
+  return membership.host_names.size() == 1 ? yield : sleep;
+}
+
 bool is_collective(const Operation& operation) { return !exec::is_transfer(operation.collective); }
 
 }  // namespace
@@ -40,8 +47,7 @@ Runtime::Runtime(Startup startup)
       control_(std::move(startup.joined.listener), std::move(startup.joined.directory)),
       catalog_(membership_.placement, std::move(startup.site), settings_, std::move(startup.schedules), log_),
       steering_(membership_, settings_, catalog_.site(), control_, board_),
-      network_(
-          steering_.add_driver(membership_.ranks_on_this_machine <= std::thread::hardware_concurrency(), traffic_)),
+      network_(steering_.add_driver(manner_of_waiting(membership_), traffic_)),
       health_(membership_, network_.poller),
       tree_(network_, membership_.rank),
       plans_(catalog_, tree_, steering_),
@@ -123,7 +129,8 @@ void Runtime::check_with(std::span<const Operation> group, Check further) {
   try {
     for (const Operation& operation : group) check_arguments(operation, membership_.rank, membership_.size());
     for (const Operation& operation : group) {
-      check_routing(operation, membership_.placement.host_of, membership_.rank);
+      if (exec::is_expert_exchange(operation.collective))
+        check_routing(operation, membership_.placement.host_of, membership_.rank);
       catalog_.check_fallback(operation);
     }
     further();
@@ -153,9 +160,10 @@ void Runtime::require_host_memory(const Operation& operation) const {
   }
 }
 
-void Runtime::count_issued(std::span<const Operation> group, std::atomic<std::uint64_t>& collectives) {
+inline void Runtime::count_issued(std::span<const Operation> group, std::atomic<std::uint64_t>& collectives) {
   const auto lossy = std::ranges::count_if(group, [&](const Operation& operation) {
-    return exec::StandIn(operation, catalog_.encodings()).encoding() == wire::Encoding::lossy;
+    return catalog_.encodings().lossy_bits > 0 &&
+           exec::StandIn(operation, catalog_.encodings()).encoding() == wire::Encoding::lossy;
   });
   if (lossy > 0) lossy_.fetch_add(lossy, std::memory_order_relaxed);
   collectives.fetch_add(std::ranges::count_if(group, is_collective) + lossy, std::memory_order_relaxed);
@@ -184,23 +192,33 @@ std::optional<Error> Runtime::error() const {
   return health_.failure();
 }
 
-std::shared_ptr<Ticket> Runtime::accept(std::vector<Operation> group) {
+inline void Runtime::accept(std::span<const Operation> group) {
   check_with(group, [&] {
+    if (!device_) return;
     for (const Operation& operation : group) require_host_memory(operation);
   });
   if (health_.troubled() && health_.failure()) witness_.record_failure();
   refusals_.on_accepted(group);
   count_issued(group, issued_);
-  return std::make_shared<Ticket>(std::move(group));
 }
 
 std::shared_ptr<Ticket> Runtime::start(std::vector<Operation> group) {
-  std::shared_ptr<Ticket> ticket = accept(std::move(group));
+  accept(group);
+  auto ticket = std::make_shared<Ticket>(std::move(group));
   engine_.start(ticket);
   return ticket;
 }
 
-void Runtime::run(std::vector<Operation> group) { engine_.run(accept(std::move(group))); }
+void Runtime::run(const Operation& operation) {
+  accept({&operation, 1});
+  is_collective(operation) ? engine_.run(operation) : engine_.run(std::make_shared<Ticket>(std::vector{operation}));
+}
+
+void Runtime::run(const std::vector<Operation>& group) {
+  if (group.size() == 1) return run(group.front());
+  accept(group);
+  engine_.run(std::make_shared<Ticket>(group));
+}
 
 void Runtime::abort() {
   aborts_.raise();

@@ -31,7 +31,8 @@ class Runtime {
 
   void check(std::span<const Operation> group);
   std::shared_ptr<Ticket> start(std::vector<Operation> group);
-  void run(std::vector<Operation> group);
+  void run(const Operation& operation);
+  void run(const std::vector<Operation>& group);
   [[nodiscard]] std::optional<int> device() const;
   [[nodiscard]] bool idle() const { return !device_ || device_->idle(); }
   void enqueue(std::span<const Operation> group, std::span<const Stream> streams);
@@ -45,7 +46,7 @@ class Runtime {
   [[nodiscard]] Status status() const;
 
  private:
-  std::shared_ptr<Ticket> accept(std::vector<Operation> group);
+  void accept(std::span<const Operation> group);
   void count_issued(std::span<const Operation> group, std::atomic<std::uint64_t>& collectives);
   void change_plan(adapt::Change change);
   void require_host_memory(const Operation& operation) const;

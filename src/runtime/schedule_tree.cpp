@@ -32,6 +32,7 @@ std::shared_ptr<const ScheduleTree::Node> ScheduleTree::build(const schedule::Ve
   lock.unlock();
   auto node =
       std::make_shared<Node>(Node{verified.model().collective, {schedule::lower(verified.model(), rank_, root)}});
+  node->bound.swaps_blocks = node->collective == Collective::all_to_all && exec::swaps_blocks(node->bound.program);
   lock.lock();
   require_spare_descriptors(executors * count_new_connections(*node));
   bind(*node);

@@ -6,6 +6,7 @@
 
 #include "exec/executor.hpp"
 #include "link/traffic.hpp"
+#include "runtime/habits.hpp"
 #include "runtime/monitor.hpp"
 #include "runtime/plan_store.hpp"
 
@@ -35,18 +36,23 @@ class Sequencer {
   exec::Executor& executor() { return executor_; }
   /// To be called once the executor is done.
   void finish();
-  /// Of the running call's larger buffer.
-  [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
+  [[nodiscard]] const exec::Call& call() const { return habit_->call; }
+  [[nodiscard]] bool follows_routine() const { return habit_->has_routine; }
 
   /// Also the number of the running call. Any thread may ask.
   [[nodiscard]] std::uint64_t completed() const { return completed_.get(); }
 
  private:
   bool has_waited_for_plan();
-  void select(const Operation& operation);
-  void set_shares(const Operation& operation);
-  void add_gateways(Collective collective);
-  void add_context_round();
+  /// Decides all about a call, and prepares the executor for it.
+  Habit& learn(const Operation& given);
+  /// The schedule, and why.
+  std::pair<const EntryPointer&, ScheduleTree::Use> select(const exec::Call& call);
+  void publish(Habit& habit, const EntryPointer& entry);
+  void set_shares(exec::Call& call, const Entry& entry) const;
+  void add_gateways(exec::Call& call);
+  void add_context_round(exec::Call& call);
+  void contribute();
   void record_timing();
   void switch_plan();
   void retire_old_plan();
@@ -65,10 +71,8 @@ class Sequencer {
   std::optional<Migration> migration_;  ///< Until its first collective has completed.
 
   std::optional<exec::Gateways> gateways_;  ///< From the first dispatch on.
-  exec::Call call_;
-  EntryPointer entry_;
-  std::uint64_t bytes_ = 0;
-  bool choice_changed_ = false;
+  Habits habits_;
+  Habit* habit_ = nullptr;               ///< Of the latest call.
   std::uint64_t largest_published_ = 0;  ///< Under this plan.
 };
 

@@ -14,18 +14,20 @@ constexpr std::size_t kKeptPlans = 8;
 
 }  // namespace
 
-void StatusBoard::publish_choice(const Entry& entry, const adapt::Plan& plan, std::uint64_t bytes) {
+void StatusBoard::publish_choice(const Entry& entry, const adapt::Plan& plan, std::uint64_t bytes, std::size_t slot) {
   const auto shares = entry.weigh(plan);
   const double total = std::accumulate(shares.begin(), shares.end(), 0.0);
   const std::scoped_lock lock(mutex_);
-  status_.schedule = entry.name();
-  status_.shares.resize(entry.shares.size());
+  Choice& choice = choices_[slot];
+  choice.schedule = entry.name();
+  choice.shares.resize(entry.shares.size());
   for (std::size_t lane = 0; lane < entry.shares.size(); ++lane)
-    status_.shares[lane] = static_cast<double>(shares[lane]) / total;
-  note_use(entry, plan, bytes);
+    choice.shares[lane] = static_cast<double>(shares[lane]) / total;
+  repeat_choice(slot);
+  note_use(entry, plan, bytes, choice);
 }
 
-void StatusBoard::note_use(const Entry& entry, const adapt::Plan& plan, std::uint64_t bytes) {
+void StatusBoard::note_use(const Entry& entry, const adapt::Plan& plan, std::uint64_t bytes, const Choice& choice) {
   std::vector<PlanUse>& plans = history_.plans;
   if (plans.empty() || plans.back().epoch < plan.epoch) {
     if (plans.size() == kKeptPlans) plans.erase(plans.begin());
@@ -35,7 +37,7 @@ void StatusBoard::note_use(const Entry& entry, const adapt::Plan& plan, std::uin
   if (use.epoch != plan.epoch || (use.schedule && bytes <= use.bytes)) return;
   use.bytes = bytes;
   use.schedule = entry.verified;
-  use.shares = status_.shares;
+  use.shares = choice.shares;
 }
 
 void StatusBoard::date_blame() {
@@ -94,6 +96,9 @@ void StatusBoard::publish_decision(Decision decision) {
 Status StatusBoard::read() const {
   const std::scoped_lock lock(mutex_);
   Status status = status_;
+  const Choice& choice = choices_[latest_slot_.load(std::memory_order_relaxed)];
+  status.schedule = choice.schedule;
+  status.shares = choice.shares;
   if (status.findings.empty()) return status;
   const Finding& worst = status.findings.front();
   const std::optional<int> rank = worst.from && worst.to ? std::nullopt : worst.from ? worst.from : worst.to;

@@ -35,7 +35,10 @@ class StatusBoard {
     date_blame();
   }
 
-  void publish_choice(const Entry& entry, const adapt::Plan& plan, std::uint64_t bytes);
+  /// The slot is an Occasion's. Repeating its choice takes no lock.
+  void publish_choice(const Entry& entry, const adapt::Plan& plan, std::uint64_t bytes,
+                      std::size_t slot = Occasion::kHostSlots);
+  void repeat_choice(std::size_t slot) { latest_slot_.store(slot, std::memory_order_relaxed); }
   /// Replaces an earlier record of the same migration.
   void publish_migration(const Migration& migration);
 
@@ -46,12 +49,19 @@ class StatusBoard {
   [[nodiscard]] History history() const;
 
  private:
+  struct Choice {
+    std::string schedule;
+    std::vector<double> shares;
+  };
+
   /// These need the lock.
-  void note_use(const Entry& entry, const adapt::Plan& plan, std::uint64_t bytes);
+  void note_use(const Entry& entry, const adapt::Plan& plan, std::uint64_t bytes, const Choice& choice);
   void date_blame();
 
   mutable std::mutex mutex_;
   Status status_;
+  std::array<Choice, Occasion::kHostSlots + 1> choices_;
+  std::atomic<std::size_t> latest_slot_ = 0;
   std::string surveyed_blame_;
   History history_;
   std::optional<std::pair<int, bool>> blamed_;  ///< The rail, and whether it is dead.

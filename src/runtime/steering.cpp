@@ -52,10 +52,10 @@ std::uint32_t Steering::station_of(std::uint32_t rank) const {
   return control_.switchboard().directory().contacts[rank].station;
 }
 
-link::Network Steering::add_driver(bool cores_to_spare, link::Traffic& traffic) {
+link::Network Steering::add_driver(link::Poller::Manner manner, link::Traffic& traffic) {
   const link::Keeper::Callbacks callbacks{std::bind_front(&Steering::on_complaint, this), [this] { control_.wake(); },
                                           std::bind_front(&Steering::on_cut, this)};
-  Driver& driver = drivers_.emplace_back(cores_to_spare, guidance_, callbacks);
+  Driver& driver = drivers_.emplace_back(manner, guidance_, callbacks);
   link::Network network{
       control_.switchboard(),         driver.poller, driver.keeper, guidance_, traffic, membership_.placement.rails,
       link::patience_within(timeout_)};

@@ -20,7 +20,7 @@ class Steering final : public control::Helm {
   ~Steering() override;
 
   /// What the links of one driving thread need. For start-up only.
-  link::Network add_driver(bool cores_to_spare, link::Traffic& traffic);
+  link::Network add_driver(link::Poller::Manner manner, link::Traffic& traffic);
   /// Present on the rank that runs the policy.
   [[nodiscard]] std::optional<adapt::Terrain> terrain() const;
   /// For that rank, on the policy's thread.
@@ -48,8 +48,8 @@ class Steering final : public control::Helm {
 
  private:
   struct Driver {
-    Driver(bool cores_to_spare, const link::Guidance& guidance, link::Keeper::Callbacks callbacks)
-        : poller(cores_to_spare), keeper(poller, guidance, std::move(callbacks)) {}
+    Driver(link::Poller::Manner manner, const link::Guidance& guidance, link::Keeper::Callbacks callbacks)
+        : poller(manner), keeper(poller, guidance, std::move(callbacks)) {}
 
     link::Poller poller;
     link::Keeper keeper;

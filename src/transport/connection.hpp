@@ -25,6 +25,9 @@ class Connection {
   /// The size of the largest frame.
   [[nodiscard]] virtual std::size_t capacity() const = 0;
 
+  /// Whether the room is the peer's memory, so that a frame has arrived once it is committed.
+  [[nodiscard]] virtual bool is_direct() const { return false; }
+
   /// Room for the next frame, or null while there is none. Reserving again before `commit` gives the same room.
   virtual std::byte* reserve() = 0;
   /// Copies into the room. Any other write is right too, but may be slower.

@@ -69,6 +69,7 @@ class ShmConnection final : public Connection {
         incoming_((*rings_)[first ? 1 : 0]) {}
 
   [[nodiscard]] std::size_t capacity() const override { return kCapacity; }
+  [[nodiscard]] bool is_direct() const override { return true; }
 
   std::byte* reserve() override { return has_room() ? outgoing_.slots[sent_ % kSlots].frame.data() : nullptr; }
 
@@ -89,8 +90,13 @@ class ShmConnection final : public Connection {
     return {slot.frame.data(), std::min<std::size_t>(slot.size, kCapacity)};
   }
 
+  // A sender sleeps only on a full ring, and so will be woken by one of the next few releases if this one misses it.
   void release() override {
-    incoming_.released = ++received_;
+    if (++received_ % (kSlots / 2) == 0) {
+      incoming_.released = received_;
+    } else {
+      incoming_.released.store(received_, std::memory_order_release);
+    }
     wake(incoming_.sender_sleeps);
   }
 
@@ -125,7 +131,7 @@ class ShmConnection final : public Connection {
   [[nodiscard]] bool has_frame() const { return incoming_.slots[received_ % kSlots].number == received_ + 1; }
 
   void wake(std::atomic<bool>& sleeps) const {
-    constexpr std::array<std::byte, 1> kBell{};
+    static constexpr std::array<std::byte, 1> kBell{};
     if (sleeps && sleeps.exchange(false)) send_some(socket_, kBell);
   }
 

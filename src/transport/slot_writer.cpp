@@ -1,14 +1,9 @@
 #include "transport/slot_writer.hpp"
 
-#if defined(__SSE2__)
-#include <emmintrin.h>
-#endif
-
 #include <algorithm>
-#include <cstring>
 
 #include "base/clock.hpp"
-#include "wire/slice.hpp"
+#include "base/copy.hpp"
 
 namespace shunt::transport {
 namespace {
@@ -20,25 +15,10 @@ constexpr std::uint32_t kLongestPeriod = 256;
 /// Streaming also makes the reader go to memory, which the writer's clock does not see.
 constexpr double kStreamingHandicap = 1.3;
 
-void stream(std::byte* target, const std::byte* source, std::size_t size) {
-  std::size_t done = 0;
-#if defined(__SSE2__)
-  done = -reinterpret_cast<std::uintptr_t>(target) % wire::kCacheLine;
-  std::memcpy(target, source, done);
-  for (; done + wire::kCacheLine <= size; done += wire::kCacheLine) {
-    auto* to = reinterpret_cast<__m128i*>(target + done);
-    const auto* from = reinterpret_cast<const __m128i*>(source + done);
-#pragma GCC unroll 4
-    for (int part = 0; part < 4; ++part) _mm_stream_si128(to + part, _mm_loadu_si128(from + part));
-  }
-  _mm_sfence();
-#endif
-  std::memcpy(target + done, source + done, size - done);
-}
-
 void copy_by(bool streams, std::byte* target, const std::byte* source, std::size_t size) {
-  if (streams) return stream(target, source, size);
-  std::memcpy(target, source, size);
+  if (!streams) return copy_bytes(target, source, size);
+  stream_bytes(target, source, size);
+  finish_streaming();
 }
 
 double cost_of_copy(bool streams, std::byte* target, const std::byte* source, std::size_t size) {

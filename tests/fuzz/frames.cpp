@@ -205,7 +205,7 @@ void consume_slices(link::Multiplexer& multiplexer, int lane) {
   for (auto slice = multiplexer.peek(lane); !slice.empty(); slice = multiplexer.peek(lane)) {
     const wire::SliceHeader header = exec::read_header(slice);
     exec::merge_context(slice, header, context);
-    text_of(slice.subspan(wire::payload_offset(header.context_mask)));
+    text_of(slice.subspan(exec::payload_start(header)));
     multiplexer.release(lane);
   }
 }
@@ -213,7 +213,7 @@ void consume_slices(link::Multiplexer& multiplexer, int lane) {
 /// Each step is a frame, after which the lane that its action names sends and reads.
 void read_slices(std::string_view bytes) {
   const auto far = std::make_shared<FarEnd>();
-  link::Poller poller(false);
+  link::Poller poller(link::Poller::Manner::sleep);
   link::Counter slices;
   link::Multiplexer multiplexer({}, ScriptedConnection::settled_order(far, kCapacity), poller, slices, nullptr);
   for (const Step& step : read_script(bytes)) {

@@ -234,7 +234,7 @@ TEST(Dispatch, ChoosesVectorsWhereTheProcessorHasThem) {
   EXPECT_TRUE(names.contains(kernels::instruction_set()));
   if ((hwy::SupportedTargets() & HWY_AVX2) != 0) {
     EXPECT_GE(names.size(), 3U);
-    EXPECT_STREQ(kernels::instruction_set(), "AVX2");
+    EXPECT_TRUE(std::string_view(kernels::instruction_set()).starts_with("AVX"));
   }
 }
 

@@ -87,7 +87,7 @@ class Job {
   Agenda agenda_;
   Network network_;
   Referee referee_;
-  link::Poller poller_{false};
+  link::Poller poller_{link::Poller::Manner::sleep};
   std::vector<FakeExchange*> exchanges_;
   std::deque<Rank> ranks_;
   Saboteur saboteur_;

@@ -50,7 +50,7 @@ class End {
   std::array<std::uint32_t, wire::kQueues> received{};
 
  private:
-  link::Poller poller_{false};
+  link::Poller poller_{link::Poller::Manner::sleep};
   link::Guidance guidance_;
   link::Keeper keeper_{poller_, guidance_, {[](const link::Complaint&) {}, [] {}, [](const link::Bundle::Cut&) {}}};
   link::Traffic traffic_;

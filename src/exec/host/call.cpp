@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <set>
 
 #include "base/fail.hpp"
 #include "exec/expert_call.hpp"
@@ -21,6 +22,22 @@ std::string describe_op(std::uint16_t op) {
 }
 
 }  // namespace
+
+bool swaps_blocks(const schedule::Program& program) {
+  return std::ranges::all_of(program.lanes, [&](const wire::Lane& lane) {
+    std::set<std::uint32_t> peers;
+    const auto is_plain = [&](const wire::Instruction& instruction) {
+      const wire::Piece& piece = program.pieces[lane.pieces.begin + instruction.piece];
+      if (instruction.step != 0 || instruction.ends_message == 0 || piece.begin != 0 || piece.end != wire::kWhole)
+        return false;
+      if (instruction.route == wire::kNone) return piece.input_block == piece.output_block;
+      return instruction.target != wire::kMessage || peers.insert(program.routes[instruction.route].peer).second;
+    };
+    const std::span all(program.instructions);
+    return lane.scratch.count == 0 && std::ranges::all_of(all.subspan(lane.sends.begin, lane.sends.count), is_plain) &&
+           std::ranges::all_of(all.subspan(lane.receives.begin, lane.receives.count), is_plain);
+  });
+}
 
 Buffers buffers_used(const Operation& operation, std::uint32_t rank) {
   using enum Collective;

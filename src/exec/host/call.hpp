@@ -21,11 +21,18 @@ struct BoundProgram {
   std::vector<link::Multiplexer*> routes;
   std::vector<link::Multiplexer*> shared;  ///< Those that serve several lanes.
   std::vector<link::Multiplexer*> local;   ///< The others that use shared memory.
+  bool swaps_blocks = false;               ///< As the function of that name has it.
 };
+
+/// Whether an all-to-all's program sends each block whole and straight to its peer. Those sends are eager, so in place
+/// a round's receives can wait for them, and the input needs no copy.
+bool swaps_blocks(const schedule::Program& program);
 
 /// One collective, ready to run. Everything but the operation's buffers is the same on all ranks.
 struct Call {
   const Operation* operation = nullptr;
+  wire::Signature signature{};  ///< Of the caller's operation, where this one stands in for it.
+  std::uint64_t bytes = 0;      ///< Of the larger buffer.
   std::uint64_t number = 0;
   std::uint64_t plan = 0;  ///< For SliceHeader::plan.
   const BoundProgram* program = nullptr;

@@ -10,7 +10,8 @@ void CallState::flush(link::Multiplexer& multiplexer) {
   if (!multiplexer.flush() && std::ranges::count(unflushed, &multiplexer) == 0) unflushed.push_back(&multiplexer);
 }
 
-void CallState::refuse(const wire::SliceHeader& theirs, const wire::Signature& expected, std::uint32_t peer) const {
+void CallState::refuse(std::span<const std::byte> slice, const wire::Signature& expected, std::uint32_t peer) const {
+  const wire::SliceHeader theirs = read_header(slice);
   if (theirs.signature == expected) {
     fail(ErrorCode::internal, "ranks {} and {} are out of step in collective {}", job.rank, peer, number);
   }

@@ -21,7 +21,6 @@ class Converter {
   /// Whether that operation was only the first for its given one, which then has to be prepared again.
   [[nodiscard]] bool has_sequel() const { return has_sequel_; }
 
-  [[nodiscard]] const Operation& given() const { return *given_; }
   /// Of the operation that is running.
   [[nodiscard]] wire::Encoding encoding() const { return encoding_; }
 

@@ -4,26 +4,29 @@
 #include <cstring>
 #include <numeric>
 
+#include "base/copy.hpp"
+
 namespace shunt::exec {
 
 void Executor::start(const Call& call) {
   const Operation& operation = *call.operation;
-  state_.operation = &operation;
-  state_.input = preserve_input(operation);
-  state_.number = call.number;
-  // Ranks must agree on the type that they were given, and not only on the one that travels.
-  const wire::Signature signature = signature_of(converter_.given());
-  state_.header = {.call = static_cast<std::uint32_t>(call.number), .signature = signature, .plan = call.plan};
+  begin(call);
+  routine_ = nullptr;
+  state_.input = preserve_input(call);
+  const std::size_t blocks = operation.collective == Collective::reduce_scatter ? state_.job.ranks : 1;
+  // In an all-to-all in place, the lines to write have just been read.
+  state_.streams_output = call.bytes / blocks >= least_bytes_to_stream() &&
+                          (operation.collective != Collective::all_to_all || state_.input != operation.output);
   state_.arithmetic.start(operation, state_.job.ranks, converter_.encoding(), call.number);
-  program_ = call.program;
-  context_program_ = call.context_program;
   timed_ = call.timed;
   if (timed_) started_ = Clock::now();
   call.gateways != nullptr ? experts_.start(state_, call) : start_lanes(call);
 }
 
-const std::byte* Executor::preserve_input(const Operation& operation) {
-  const std::size_t size = bytes_to_preserve(operation, state_.job.ranks);
+const std::byte* Executor::preserve_input(const Call& call) {
+  const Operation& operation = *call.operation;
+  const bool swaps = operation.collective == Collective::all_to_all && call.program->swaps_blocks;
+  const std::size_t size = swaps ? 0 : bytes_to_preserve(operation, state_.job.ranks);
   return static_cast<const std::byte*>(size == 0 ? operation.input
                                                  : std::memcpy(input_copy_.take(size), operation.input, size));
 }
@@ -51,8 +54,12 @@ void Executor::start_lanes(const Call& call) {
   }
 }
 
-bool Executor::progress() {
-  bool moved = std::erase_if(state_.unflushed, [](link::Multiplexer* multiplexer) { return multiplexer->flush(); }) > 0;
+bool Executor::flush() {
+  return std::erase_if(state_.unflushed, [](link::Multiplexer* multiplexer) { return multiplexer->flush(); }) > 0;
+}
+
+bool Executor::progress_lanes() {
+  bool moved = false;
   for (LaneRun* lane : running_) moved |= lane->progress();
   if (!experts_.done()) moved |= experts_.progress();
   const std::size_t finished = std::erase_if(running_, [&](const LaneRun* lane) {
@@ -61,9 +68,7 @@ bool Executor::progress() {
     return true;
   });
   if (finished > 0 && running_.empty()) finish_output();
-  if (moved || finished > 0) return true;
-  absorb();
-  return false;
+  return moved || finished > 0;
 }
 
 // An eager send counts on room in its lane's queue. Where lanes share a connection, only the receiver can make it.
@@ -85,6 +90,7 @@ void Executor::finish_output() {
 
 std::vector<transport::Line> Executor::awaited() const {
   std::vector<transport::Line> lines;
+  if (routine_ != nullptr) routine_->add_awaited(lines);
   for (const LaneRun* lane : running_) lane->add_awaited(lines);
   experts_.add_awaited(lines);
   for (const link::Multiplexer* multiplexer : state_.unflushed) lines.push_back(multiplexer->line());

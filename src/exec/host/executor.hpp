@@ -6,6 +6,7 @@
 #include "exec/converter.hpp"
 #include "exec/expert_run.hpp"
 #include "exec/lane_run.hpp"
+#include "exec/routine.hpp"
 
 namespace shunt::exec {
 
@@ -23,9 +24,22 @@ class Executor {
   [[nodiscard]] bool has_sequel() const { return converter_.has_sequel(); }
   /// What `call` points to must last until the call is done. After an exception no other call may start.
   void start(const Call& call);
+  /// Likewise for a call that needs no `prepare`, and for which the routine was compiled.
+  void start(const Call& call, Routine& routine) {
+    begin(call);
+    routine_ = &routine;
+    routine.start(state_);
+  }
   /// True if anything happened.
-  bool progress();
-  [[nodiscard]] bool done() const { return running_.empty() && experts_.done() && state_.unflushed.empty(); }
+  bool progress() {
+    bool moved = !state_.unflushed.empty() && flush();
+    moved |= routine_ != nullptr ? routine_->progress(state_) : progress_lanes();
+    if (!moved && !done()) absorb();
+    return moved;
+  }
+  [[nodiscard]] bool done() const {
+    return (routine_ != nullptr ? routine_->done() : running_.empty() && experts_.done()) && state_.unflushed.empty();
+  }
 
   /// When each lane of a timed call finished, since the call started.
   [[nodiscard]] const std::array<Duration, wire::kMaxLanes>& finish_times() const { return finish_times_; }
@@ -34,7 +48,16 @@ class Executor {
   [[nodiscard]] std::vector<transport::Line> awaited() const;
 
  private:
-  const std::byte* preserve_input(const Operation& operation);
+  void begin(const Call& call) {
+    state_.operation = call.operation;
+    state_.number = call.number;
+    state_.header = {.call = static_cast<std::uint32_t>(call.number), .signature = call.signature, .plan = call.plan};
+    program_ = call.program;
+    context_program_ = call.context_program;
+  }
+  const std::byte* preserve_input(const Call& call);
+  bool flush();
+  bool progress_lanes();
   void start_lanes(const Call& call);
   void absorb();
   void finish_output();
@@ -44,6 +67,7 @@ class Executor {
   const BoundProgram* context_program_ = nullptr;
   std::array<LaneRun, wire::kQueues> lanes_;
   std::vector<LaneRun*> running_;
+  Routine* routine_ = nullptr;  ///< Runs in place of the lanes.
   ExpertRun experts_;
   Arena input_copy_;
   Converter converter_;

@@ -47,21 +47,21 @@ class LaneLayout {
     return wire::round_size(pieces_[piece].size, pieces_[piece].part, round);
   }
 
+  /// Where a round begins in the input, the output or the scratch memory.
+  [[nodiscard]] std::size_t offset(wire::Place place, std::uint32_t piece, std::uint64_t round) const {
+    const Placed& placed = pieces_[piece];
+    if (place == wire::kInput) return placed.input + round * placed.part;
+    if (place == wire::kOutput) return placed.output + round * placed.part;
+    return copies_[place].offset + round % copies_[place].count * placed.part;
+  }
+  [[nodiscard]] std::byte* scratch() const { return scratch_; }
+
   /// Only for a round that has bytes.
   [[nodiscard]] std::byte* target(wire::Place place, std::uint32_t piece, std::uint64_t round) const {
-    const Placed& placed = pieces_[piece];
-    if (place == wire::kOutput) return output_ + placed.output + round * placed.part;
-    return scratch_ + copies_[place].offset + round % copies_[place].count * placed.part;
+    return (place == wire::kOutput ? output_ : scratch_) + offset(place, piece, round);
   }
-
   [[nodiscard]] const std::byte* source(wire::Place place, std::uint32_t piece, std::uint64_t round) const {
-    if (place != wire::kInput) return target(place, piece, round);
-    return input_ + position(piece, round);
-  }
-
-  /// Where a round begins in the input.
-  [[nodiscard]] std::size_t position(std::uint32_t piece, std::uint64_t round) const {
-    return pieces_[piece].input + round * pieces_[piece].part;
+    return place == wire::kInput ? input_ + offset(place, piece, round) : target(place, piece, round);
   }
 
  private:

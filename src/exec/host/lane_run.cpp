@@ -16,8 +16,21 @@ void LaneRun::start(CallState& state, const BoundProgram& bound, int lane, int q
   layout_.assign(state.job, operation, state.input, program, program.lanes[lane], portion);
   cursors_ = {program.lanes[lane], program.instructions.data(), program.scratch.data(), layout_.rounds(),
               state.job.lag};
+  sends_first_ = operation.collective == Collective::all_to_all && state.input == operation.output;
+  streams_ = state.streams_output && queue != wire::kContextLane;
+  if (streams_) find_final_writes(program, program.lanes[lane]);
   sending_ = receiving_ = {};
   ready_instructions_ = slice_offset_ = 0;
+}
+
+void LaneRun::find_final_writes(const schedule::Program& program, const wire::Lane& lane) {
+  is_read_again_.assign(lane.pieces.count, false);
+  for (const wire::Range& list : {lane.sends, lane.receives}) {
+    for (const wire::Instruction& instruction : std::span(program.instructions).subspan(list.begin, list.count)) {
+      if (instruction.source == wire::kOutput || instruction.operand == wire::kOutput)
+        is_read_again_[instruction.piece] = true;
+    }
+  }
 }
 
 bool LaneRun::progress() {
@@ -115,8 +128,8 @@ std::size_t LaneRun::fill(link::Multiplexer& multiplexer, std::span<std::byte> p
 }
 
 bool LaneRun::receive() {
-  if (!cursors_.may_receive()) return false;
   wire::Cursor& receives = cursors_.receives;
+  if (!cursors_.may_receive() || (sends_first_ && cursors_.sends.iteration() <= receives.iteration())) return false;
   const wire::Instruction& instruction = receives.instruction();
   if (instruction.route == wire::kNone) {
     apply(instruction, nullptr, layout_.size(instruction.piece, receives.round()));
@@ -124,8 +137,8 @@ bool LaneRun::receive() {
     return true;
   }
   std::span<const std::byte> payload;
-  const bool awaits_context = !receiving_.in_message && receives.round() == 0;
-  if (slice_offset_ == 0 && !awaits_context && rest_of_message_is_empty(receives, receiving_)) return consume(payload);
+  if (slice_offset_ == 0 && !awaits_context() && rest_of_message_is_empty(receives, receiving_))
+    return consume(payload);
 
   link::Multiplexer& multiplexer = *bound_->routes[instruction.route];
   if (!open_slice(multiplexer, payload)) return false;
@@ -146,11 +159,8 @@ bool LaneRun::open_slice(link::Multiplexer& multiplexer, std::span<const std::by
   const std::span<const std::byte> slice = multiplexer.peek(queue_);
   if (slice.empty()) return false;
   if (slice_offset_ == 0) {
-    const wire::SliceHeader header = read_header(slice);
     const std::uint32_t peer = multiplexer.line().peer;
-    state_->check(header, signature_between(peer, false), peer);
-    merge_context(slice, header, state_->context);
-    slice_offset_ = wire::payload_offset(header.context_mask);
+    slice_offset_ = state_->open(slice, signature_between(peer, false), peer, awaits_context());
   }
   payload = slice.subspan(slice_offset_);
   return true;
@@ -179,11 +189,12 @@ void LaneRun::apply(const wire::Instruction& instruction, const std::byte* messa
   const std::size_t offset = receiving_.bytes_done;
   std::byte* target = layout_.target(instruction.target, instruction.piece, receives.round()) + offset;
   const Operand source = message != nullptr ? Operand{message, false} : operand(instruction.source, receives, offset);
+  const bool streams = streams_ && instruction.target == wire::kOutput && !is_read_again_[instruction.piece];
   if (instruction.operand == wire::kNone) {
-    state_->arithmetic.copy(target, source, size);
+    state_->arithmetic.copy({target, streams}, source, size);
   } else {
-    state_->arithmetic.combine(target, source, operand(instruction.operand, receives, offset), size,
-                               layout_.position(instruction.piece, receives.round()) + offset);
+    state_->arithmetic.combine({target, streams}, source, operand(instruction.operand, receives, offset), size,
+                               layout_.offset(wire::kInput, instruction.piece, receives.round()) + offset);
   }
 }
 

@@ -32,12 +32,15 @@ class LaneRun {
     bool in_message = false;
   };
 
+  void find_final_writes(const schedule::Program& program, const wire::Lane& lane);
+
   bool send();
   [[nodiscard]] bool message_is_ready();
   [[nodiscard]] bool rest_of_message_is_empty(const wire::Cursor& cursor, const Position& position) const;
   std::size_t fill(link::Multiplexer& multiplexer, std::span<std::byte> payload);
 
   bool receive();
+  [[nodiscard]] bool awaits_context() const { return !receiving_.in_message && cursors_.receives.round() == 0; }
   bool open_slice(link::Multiplexer& multiplexer, std::span<const std::byte>& payload);
   bool consume(std::span<const std::byte>& payload);
   void apply(const wire::Instruction& instruction, const std::byte* message, std::size_t size);
@@ -51,6 +54,9 @@ class LaneRun {
   int queue_ = 0;
   LaneLayout layout_;
   wire::LaneCursors cursors_;
+  bool sends_first_ = false;  ///< A round's receives overwrite what it sends.
+  bool streams_ = false;
+  std::vector<bool> is_read_again_;  ///< By piece, from the output. Known only if the call streams.
   Position sending_;
   Position receiving_;
   std::size_t ready_instructions_ = 0;  ///< Of the next message to send.

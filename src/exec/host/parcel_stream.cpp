@@ -122,10 +122,7 @@ bool IncomingStream::progress() {
 
 void IncomingStream::open(std::span<const std::byte> slice) {
   const std::uint32_t peer = line().peer;
-  const wire::SliceHeader header = read_header(slice);
-  state_->check(header, state_->header.signature, peer);
-  merge_context(slice, header, state_->context);
-  offset_ = wire::payload_offset(header.context_mask);
+  offset_ = state_->open(slice, state_->header.signature, peer, !is_open_);
   const auto lead = read_record<Lead>(slice, offset_, peer);
   if (lead.dispatch != static_cast<std::uint32_t>(dispatch_))
     fail_as_other_routings(state_->number, state_->job.rank, peer);

@@ -10,6 +10,22 @@
 
 namespace shunt::exec {
 
+/// In place of a context's mask: there is no context, and the payload follows the header with no padding. Up to 16
+/// bytes then share one cache line with the header and the transport's flag. Only for shared memory.
+inline constexpr std::uint64_t kPacked = std::uint64_t{1} << wire::word::kCount;
+inline constexpr std::size_t kMostPacked = 2 * wire::kCacheLine - wire::kFramePrefix - sizeof(wire::SliceHeader);
+
+constexpr std::size_t payload_start(const wire::SliceHeader& header) {
+  return header.context_mask == kPacked ? sizeof header : wire::payload_offset(header.context_mask);
+}
+
+/// Returns where the payload goes.
+inline std::byte* write_packed_header(std::span<std::byte> room, wire::SliceHeader header) {
+  header.context_mask = kPacked;
+  std::memcpy(room.data(), &header, sizeof header);
+  return room.data() + sizeof header;
+}
+
 /// Returns the room for the payload, a whole number of cache lines. `context` is null on all but a message's first
 /// slice of round 0.
 inline std::span<std::byte> write_header(std::span<std::byte> room, wire::SliceHeader header,
@@ -28,13 +44,13 @@ inline std::span<std::byte> write_header(std::span<std::byte> room, wire::SliceH
 inline wire::SliceHeader read_header(std::span<const std::byte> slice) {
   wire::SliceHeader header{};
   std::memcpy(&header, slice.data(), sizeof header);
-  if (slice.size() < wire::payload_offset(header.context_mask)) fail(ErrorCode::internal, "a slice was cut short");
+  if (slice.size() < payload_start(header)) fail(ErrorCode::internal, "a slice was cut short");
   return header;
 }
 
 inline void merge_context(std::span<const std::byte> slice, const wire::SliceHeader& header, wire::Context& context) {
   const std::byte* next = slice.data() + sizeof header;
-  wire::Context::for_each(header.context_mask, [&](int index) {
+  wire::Context::for_each(header.context_mask & ~kPacked, [&](int index) {
     std::uint64_t word = 0;
     std::memcpy(&word, next, sizeof word);
     context.raise(index, word);

@@ -47,8 +47,9 @@ bool Transfer::send_slice(link::Multiplexer& multiplexer) {
 bool Transfer::receive_slice(link::Multiplexer& multiplexer) {
   const std::span<const std::byte> slice = multiplexer.peek(kLane);
   if (slice.empty()) return false;
-  require_match(read_header(slice).signature, multiplexer.line().peer, *operation_, rank_);
-  const std::span<const std::byte> payload = slice.subspan(wire::payload_offset(0));
+  const wire::SliceHeader header = read_header(slice);
+  require_match(header.signature, multiplexer.line().peer, *operation_, rank_);
+  const std::span<const std::byte> payload = slice.subspan(payload_start(header));
   if (payload.size() > bytes_left()) fail(ErrorCode::internal, "rank {} sent too much", multiplexer.line().peer);
   if (!payload.empty()) {
     std::memcpy(static_cast<std::byte*>(operation_->output) + bytes_done_, payload.data(), payload.size());
