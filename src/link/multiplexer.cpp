@@ -43,15 +43,6 @@ std::span<std::byte> Multiplexer::reserve_with_effort(int lane) {
   return {};
 }
 
-bool Multiplexer::flush() {
-  if (slice_unflushed_ && !connection_->flush()) {
-    wait_for(Direction::send);
-    return false;
-  }
-  slice_unflushed_ = false;
-  return true;
-}
-
 inline std::span<const std::byte> Multiplexer::head() {
   while (true) {
     const std::span<const std::byte> frame = connection_->peek();
@@ -128,6 +119,7 @@ bool Multiplexer::return_credits(int lane) {
   slice_unflushed_ = false;
   write_header(frame, lane);
   connection_->commit(sizeof(wire::LinkHeader));
+  if (is_direct_) connection_->flush();
   return true;
 }
 

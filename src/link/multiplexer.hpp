@@ -52,7 +52,11 @@ class Multiplexer {
     if (bytes_ != nullptr) bytes_->add(size);
   }
   /// True once every committed slice will arrive with no further call.
-  bool flush();
+  bool flush() {
+    slice_unflushed_ = slice_unflushed_ && !connection_->flush();
+    if (slice_unflushed_) wait_for(transport::Direction::send);
+    return !slice_unflushed_;
+  }
 
   /// The lane's next slice, or an empty span. Any other call may move it.
   std::span<const std::byte> peek(int lane);
@@ -82,7 +86,7 @@ class Multiplexer {
   /// The growth of the connection's busy time since the last call.
   Duration take_busy_time();
 
-  /// Whether slices go straight to shared memory, and so need no `flush`.
+  /// As for transport::Connection.
   [[nodiscard]] bool is_direct() const { return is_direct_; }
   [[nodiscard]] const transport::Line& line() const { return line_; }
   [[nodiscard]] const transport::Order& order() const { return *order_; }

@@ -15,7 +15,10 @@ constexpr unsigned kUntimedPasses = 4;
 /// A yield that takes this long has given the core to a thread that keeps it for a whole time slice. A sleeper would
 /// have been let back in at once, so for a while this thread sleeps instead.
 constexpr Duration kSlowYield = microseconds(1500);
-constexpr int kPauseOverSlowYield = 20;
+/// That thread may be a peer with work of its own, so the pause starts short, and doubles while slow yields recur.
+constexpr Duration kShortestPause = microseconds(500);
+constexpr Duration kLongestPause = microseconds(250'000);
+constexpr unsigned kQuickYieldsToForget = 16;
 
 Duration longest_spin_of(Poller::Manner manner) {
   return microseconds(manner == Poller::Manner::spin ? 100 : manner == Poller::Manner::yield ? 1000 : 2);
@@ -55,8 +58,15 @@ bool Poller::idle(Duration limit, const Interests& more) {
 
 void Poller::yield(Instant now) {
   sched_yield();
-  const Duration away = Clock::now() - now;
-  if (away >= kSlowYield) next_yield_ = now + kPauseOverSlowYield * std::min(away, 4 * kSlowYield);
+  const Instant back = Clock::now();
+  if (back - now < kSlowYield) {
+    ++quick_yields_;
+    return;
+  }
+  pause_ = std::exchange(quick_yields_, 0) >= kQuickYieldsToForget
+               ? kShortestPause
+               : std::clamp(2 * pause_, kShortestPause, kLongestPause);
+  next_yield_ = back + pause_;
 }
 
 void Poller::sleep(Instant deadline, const Interests& more) {

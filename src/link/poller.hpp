@@ -64,6 +64,8 @@ class Poller {
   unsigned idle_passes_ = 0;
   Instant idle_since_;
   Instant next_yield_;
+  Duration pause_{};
+  std::uint64_t quick_yields_ = 0;  ///< In a row.
 
   Waker waker_;
   std::atomic<bool> sleeping_ = false;

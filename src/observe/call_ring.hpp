@@ -25,27 +25,21 @@ class CallRing {
   static constexpr std::size_t kSize = 1024;
 
   /// Numbers must rise.
-  void add(const CallEntry& call) {
+  void add(std::uint64_t number, const wire::Signature& signature, std::uint64_t bytes, Instant start) {
     constexpr std::memory_order kRelease = std::memory_order_release;
-    const auto signature = std::bit_cast<Words>(call.signature);
-    Slot& slot = slots_[call.number % kSize];
+    const auto words = std::bit_cast<Words>(signature);
+    Slot& slot = *(latest_ = &slots_[number % kSize]);
     slot.tag.store(0, kRelease);
-    slot.count.store(signature[0], kRelease);
-    slot.kind.store(signature[1], kRelease);
-    slot.bytes.store(call.bytes, kRelease);
-    slot.start.store(call.start, kRelease);
-    slot.end.store(call.end, kRelease);
-    slot.tag.store(call.number + 1, kRelease);
-    next_.store(call.number + 1, kRelease);
-    latest_ = call;
+    slot.count.store(words[0], kRelease);
+    slot.kind.store(words[1], kRelease);
+    slot.bytes.store(bytes, kRelease);
+    slot.start.store(start, kRelease);
+    slot.end.store({}, kRelease);
+    slot.tag.store(number + 1, kRelease);
+    next_.store(number + 1, kRelease);
   }
   /// Ends the latest call.
-  void finish(Instant now) {
-    slots_[latest_.number % kSize].end.store(now, std::memory_order_release);
-    latest_.end = now;
-  }
-  /// For the writer.
-  [[nodiscard]] const CallEntry& newest() const { return latest_; }
+  void finish(Instant end) { latest_->end.store(end, std::memory_order_release); }
 
   [[nodiscard]] std::optional<CallEntry> find(std::uint64_t number) const;
   /// Oldest first.
@@ -66,7 +60,7 @@ class CallRing {
 
   std::vector<Slot> slots_{kSize};
   Word next_ = 0;
-  CallEntry latest_;  ///< The writer's copy.
+  Slot* latest_ = nullptr;  ///< The writer's.
 };
 
 }  // namespace shunt::observe

@@ -50,8 +50,8 @@ Recorder::Recorder(std::uint32_t rails, Describe describe_call)
     : rails_(rails), describe_call_(describe_call), samples_{{Clock::now()}} {}
 
 void Recorder::add_device_call(const CallEntry& call) {
-  device_.calls.add(call);
-  add_to_totals(device_, call);
+  device_.calls.add(call.number, call.signature, call.bytes, call.start);
+  finish(device_, call.bytes, call.start, call.end);
 }
 
 Recorder::Sample Recorder::totals(Instant now) const {

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "link/traffic.hpp"
+#include "observe/call_clock.hpp"
 #include "observe/call_ring.hpp"
 
 namespace shunt::observe {
@@ -40,17 +41,13 @@ class Recorder {
   void count(const link::Traffic& traffic) { traffic_.push_back(&traffic); }
 
   void start_host_call(std::uint64_t number, const wire::Signature& signature, std::uint64_t bytes) {
-    host_.calls.add({number, signature, bytes, Clock::now(), {}});
+    host_start_ = host_clock_.start();
+    host_bytes_ = bytes;
+    host_.calls.add(number, signature, bytes, host_start_);
   }
-  /// Reading the clock would add a fifth to a `brief` call. So only one in kBriefCallsPerTiming is timed, and the
-  /// others are taken to last as long as the quicker of the last two that were.
-  void finish_host_call(bool brief = false) {
-    const Instant start = host_.calls.newest().start;
-    const bool is_timed = !brief || brief_calls_++ % kBriefCallsPerTiming == 0;
-    const Instant end = is_timed ? Clock::now() : start + std::min(brief_times_[0], brief_times_[1]);
-    if (brief && is_timed) brief_times_ = {end - start, brief_times_[0]};
-    host_.calls.finish(end);
-    add_to_totals(host_, host_.calls.newest());
+  /// CallClock says what is brief.
+  void finish_host_call(bool is_brief = false) {
+    finish(host_, host_bytes_, host_start_, host_clock_.finish(is_brief));
   }
   /// A kernel tells only its collective and size, and only once it has ended.
   void add_device_call(const CallEntry& call);
@@ -64,8 +61,6 @@ class Recorder {
   void describe(pb::Rank& rank, bool whole) const;
 
  private:
-  static constexpr unsigned kBriefCallsPerTiming = 16;
-
   struct Executor {
     CallRing calls;
     link::Counter count;
@@ -81,11 +76,12 @@ class Recorder {
     std::array<std::uint64_t, wire::kMaxRails> rail_bytes{};
   };
 
-  void add_to_totals(Executor& executor, const CallEntry& call) {
+  void finish(Executor& executor, std::uint64_t bytes, Instant start, Instant end) {
+    executor.calls.finish(end);
     executor.count.add(1);
-    executor.bytes.add(call.bytes);
-    executor.ticks.add((call.end - call.start).count());
-    if (call.end >= next_sample_.load(std::memory_order_relaxed)) take_sample(call.end);
+    executor.bytes.add(bytes);
+    executor.ticks.add((end - start).count());
+    if (end >= next_sample_.load(std::memory_order_relaxed)) take_sample(end);
   }
   [[nodiscard]] Sample totals(Instant now) const;
   void take_sample(Instant now);
@@ -98,8 +94,9 @@ class Recorder {
   std::vector<const link::Traffic*> traffic_;
   Executor host_;
   Executor device_;
-  unsigned brief_calls_ = 0;
-  std::array<Duration, 2> brief_times_{Duration::max(), Duration::max()};
+  CallClock host_clock_;
+  Instant host_start_;  ///< These two are of the latest call.
+  std::uint64_t host_bytes_ = 0;
   std::atomic<Instant> next_sample_{};
 
   mutable std::mutex mutex_;

@@ -17,8 +17,9 @@ constexpr std::size_t kMaxBytes = std::size_t{1} << 56;
 constexpr std::chrono::years kLongestTimeout{100};
 
 template <typename... Arguments>
-[[noreturn]] void refuse_call(const Operation& operation, fmt::format_string<Arguments...> format,
-                              Arguments&&... arguments) {
+[[noreturn, gnu::cold, gnu::noinline]] void refuse_call(const Operation& operation,
+                                                        fmt::format_string<Arguments...> format,
+                                                        Arguments&&... arguments) {
   fail(ErrorCode::invalid_argument, "{}: {}", name_of(operation.collective),
        fmt::format(format, std::forward<Arguments>(arguments)...));
 }
@@ -29,7 +30,7 @@ struct Blocks {
   std::size_t output;
 };
 
-Blocks blocks_of(Collective collective, bool is_root, std::size_t ranks) {
+[[gnu::always_inline]] inline Blocks blocks_of(Collective collective, bool is_root, std::size_t ranks) {
   const std::size_t at_root = is_root ? 1 : 0;
   switch (collective) {
     case Collective::all_reduce:
@@ -63,36 +64,41 @@ struct Region {
   bool written;
 };
 
-Region region_of(const Operation& operation, bool written, std::size_t offset, std::size_t count) {
-  const std::size_t element = size_of(operation.type);
+[[gnu::always_inline]] inline Region region_of(const Operation& operation, bool written, std::size_t offset_bytes,
+                                               std::size_t bytes) {
   const void* buffer = written ? operation.output : operation.input;
-  if (count > 0 && buffer == nullptr) refuse_call(operation, "the {} buffer is null", written ? "output" : "input");
-  const std::uintptr_t begin = reinterpret_cast<std::uintptr_t>(buffer) + offset * element;
-  return {begin, begin + count * element, written};
+  if (bytes > 0 && buffer == nullptr) refuse_call(operation, "the {} buffer is null", written ? "output" : "input");
+  const std::uintptr_t begin = reinterpret_cast<std::uintptr_t>(buffer) + offset_bytes;
+  return {begin, begin + bytes, written};
 }
 
-void check_size(const Operation& operation, std::size_t count, std::size_t blocks) {
+/// The bytes of `count` elements, if a buffer can hold so many blocks of them.
+[[gnu::always_inline]] inline std::size_t checked_bytes(const Operation& operation, std::size_t count,
+                                                        std::size_t blocks) {
+  const std::size_t element = size_of(operation.type);
   std::size_t bytes = 0;
-  if (__builtin_mul_overflow(count, blocks * size_of(operation.type), &bytes) || bytes > kMaxBytes) {
+  if (__builtin_mul_overflow(count, blocks * element, &bytes) || bytes > kMaxBytes) {
     refuse_call(operation, "{} elements of {} are more than a buffer can hold", count, name_of(operation.type));
   }
+  return count * element;
 }
 
 void check_even_buffers(const Operation& operation, std::uint32_t rank, std::uint32_t ranks) {
   const Blocks most = blocks_of(operation.collective, true, ranks);
-  check_size(operation, operation.count, std::max(most.input, most.output));
-  const Blocks blocks = blocks_of(operation.collective, operation.peer == static_cast<int>(rank), ranks);
-  const Region input = region_of(operation, false, 0, blocks.input * operation.count);
-  const Region output = region_of(operation, true, 0, blocks.output * operation.count);
+  const std::size_t block = checked_bytes(operation, operation.count, std::max(most.input, most.output));
+  const bool is_leaf = exec::is_rooted(operation.collective) && operation.peer != static_cast<int>(rank);
+  const Blocks blocks = is_leaf ? blocks_of(operation.collective, false, ranks) : most;
+  const Region input = region_of(operation, false, 0, blocks.input * block);
+  const Region output = region_of(operation, true, 0, blocks.output * block);
   if (std::max(input.begin, output.begin) >= std::min(input.end, output.end)) return;
 
-  const std::size_t own_block = rank * operation.count * size_of(operation.type);
+  const std::size_t own_block = rank * block;
   const bool in_place = input.begin + (blocks.input > blocks.output ? own_block : 0) ==
                         output.begin + (blocks.output > blocks.input ? own_block : 0);
   if (!in_place) refuse_call(operation, "the input and output buffers overlap, but not as an in-place call requires");
 }
 
-void check_attention(const Operation& operation, std::uint32_t rank) {
+[[gnu::noinline]] void check_attention(const Operation& operation, std::uint32_t rank) {
   const Reduction& reduction = operation.reduction;
   if (!is_floating(operation.type) || size_of(operation.type) > sizeof(float)) {
     fail(ErrorCode::unsupported, "{}: attention merges floating-point types of up to 32 bits, and not {}",
@@ -107,14 +113,14 @@ void check_attention(const Operation& operation, std::uint32_t rank) {
   }
   if (operation.count > 0 && reduction.log_sums == nullptr) refuse_call(operation, "the log-sums are null");
   if (exec::buffers_used(operation, rank).output == nullptr || reduction.merged_log_sums == nullptr) return;
-  const Region output = region_of(operation, true, 0, operation.count);
+  const Region output = region_of(operation, true, 0, operation.count * size_of(operation.type));
   const auto merged = reinterpret_cast<std::uintptr_t>(reduction.merged_log_sums);
   if (merged < output.end && output.begin < merged + operation.count / reduction.row * sizeof(float)) {
     refuse_call(operation, "the merged log-sums overlap the output buffer");
   }
 }
 
-void check_uneven_buffers(const Operation& operation, std::uint32_t rank, std::uint32_t ranks) {
+[[gnu::noinline]] void check_uneven_buffers(const Operation& operation, std::uint32_t rank, std::uint32_t ranks) {
   std::vector<Region> regions;
   for (const bool written : {false, true}) {
     const std::vector<Extent>& blocks = written ? operation.output_blocks : operation.input_blocks;
@@ -124,8 +130,8 @@ void check_uneven_buffers(const Operation& operation, std::uint32_t rank, std::u
     }
     for (const Extent& block : blocks) {
       if (block.count == 0) continue;
-      check_size(operation, std::max(block.offset, block.count), 1);
-      const Region region = region_of(operation, written, block.offset, block.count);
+      const std::size_t bytes = checked_bytes(operation, block.count, 1);
+      const Region region = region_of(operation, written, checked_bytes(operation, block.offset, 1), bytes);
       if (written || operation.input != operation.output) regions.push_back(region);
     }
   }

@@ -125,7 +125,7 @@ void Runtime::linger() {
 }
 
 template <typename Check>
-void Runtime::check_with(std::span<const Operation> group, Check further) {
+[[gnu::always_inline]] inline void Runtime::check_with(std::span<const Operation> group, Check further) {
   try {
     for (const Operation& operation : group) check_arguments(operation, membership_.rank, membership_.size());
     for (const Operation& operation : group) {
@@ -160,13 +160,16 @@ void Runtime::require_host_memory(const Operation& operation) const {
   }
 }
 
-inline void Runtime::count_issued(std::span<const Operation> group, std::atomic<std::uint64_t>& collectives) {
-  const auto lossy = std::ranges::count_if(group, [&](const Operation& operation) {
-    return catalog_.encodings().lossy_bits > 0 &&
-           exec::StandIn(operation, catalog_.encodings()).encoding() == wire::Encoding::lossy;
-  });
-  if (lossy > 0) lossy_.fetch_add(lossy, std::memory_order_relaxed);
-  collectives.fetch_add(std::ranges::count_if(group, is_collective) + lossy, std::memory_order_relaxed);
+[[gnu::always_inline]] inline void Runtime::count_issued(std::span<const Operation> group,
+                                                         std::atomic<std::uint64_t>& collectives) {
+  std::uint64_t count = 0;
+  for (const Operation& operation : group) {
+    const bool is_lossy = catalog_.encodings().lossy_bits > 0 &&
+                          exec::StandIn(operation, catalog_.encodings()).encoding() == wire::Encoding::lossy;
+    if (is_lossy) lossy_.fetch_add(1, std::memory_order_relaxed);
+    count += is_lossy ? 2 : is_collective(operation) ? 1 : 0;
+  }
+  collectives.fetch_add(count, std::memory_order_relaxed);
 }
 
 std::optional<int> Runtime::device() const { return device_ ? std::optional(device_->ordinal()) : std::nullopt; }
@@ -192,7 +195,7 @@ std::optional<Error> Runtime::error() const {
   return health_.failure();
 }
 
-inline void Runtime::accept(std::span<const Operation> group) {
+[[gnu::always_inline]] inline void Runtime::accept(std::span<const Operation> group) {
   check_with(group, [&] {
     if (!device_) return;
     for (const Operation& operation : group) require_host_memory(operation);

@@ -25,7 +25,7 @@ class Connection {
   /// The size of the largest frame.
   [[nodiscard]] virtual std::size_t capacity() const = 0;
 
-  /// Whether the room is the peer's memory, so that a frame has arrived once it is committed.
+  /// Whether the room is the peer's memory, so that `flush` only makes sure of waking the peer, and never fails.
   [[nodiscard]] virtual bool is_direct() const { return false; }
 
   /// Room for the next frame, or null while there is none. Reserving again before `commit` gives the same room.

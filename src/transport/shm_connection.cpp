@@ -10,6 +10,7 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <utility>
 
 #include "base/fail.hpp"
 #include "base/settings.hpp"
@@ -34,8 +35,9 @@ struct alignas(kApart) Slot {
 };
 static_assert(offsetof(Slot, frame) == wire::kFramePrefix);
 
-/// One direction. A sleeper sets its flag and then checks the ring; the other end changes the ring and then checks the
-/// flag. All four accesses are sequentially consistent, so at least one end sees what the other did.
+/// One direction. A sleeper sets its flag and then checks the ring; the other end changes the ring and then clears the
+/// flag. Both use an exchange, so at least one end sees what the other did. An exchange waits until earlier stores have
+/// taken their cache lines back from the peer, so it is put off, and a mere look at the flag comes first.
 struct Ring {
   alignas(kApart) std::atomic<std::uint32_t> released;
   alignas(kApart) std::atomic<bool> sender_sleeps;
@@ -78,11 +80,14 @@ class ShmConnection final : public Connection {
   void commit(std::size_t size) override {
     Slot& slot = outgoing_.slots[sent_ % kSlots];
     slot.size = static_cast<std::uint32_t>(size);
-    slot.number = ++sent_;
-    wake(outgoing_.receiver_sleeps);
+    slot.number.store(++sent_, std::memory_order_release);
+    if (outgoing_.receiver_sleeps.load(std::memory_order_relaxed)) flush();
   }
 
-  bool flush() override { return true; }
+  bool flush() override {
+    if (std::exchange(announced_, sent_) != sent_) wake(outgoing_.receiver_sleeps);
+    return true;
+  }
 
   std::span<const std::byte> peek() override {
     if (!has_frame()) return {};
@@ -92,17 +97,15 @@ class ShmConnection final : public Connection {
 
   // A sender sleeps only on a full ring, and so will be woken by one of the next few releases if this one misses it.
   void release() override {
-    if (++received_ % (kSlots / 2) == 0) {
-      incoming_.released = received_;
-    } else {
-      incoming_.released.store(received_, std::memory_order_release);
-    }
-    wake(incoming_.sender_sleeps);
+    incoming_.released.store(++received_, std::memory_order_release);
+    if (received_ % (kSlots / 2) == 0 || incoming_.sender_sleeps.load(std::memory_order_relaxed))
+      wake(incoming_.sender_sleeps);
   }
 
   std::optional<pollfd> arm(Direction direction) override {
     const bool sending = direction == Direction::send;
-    (sending ? outgoing_.sender_sleeps : incoming_.receiver_sleeps) = true;
+    flush();
+    (sending ? outgoing_.sender_sleeps : incoming_.receiver_sleeps).exchange(true);
     if (sending ? has_room() : has_frame()) return std::nullopt;
     return pollfd{socket_.get(), POLLIN, 0};
   }
@@ -132,7 +135,7 @@ class ShmConnection final : public Connection {
 
   void wake(std::atomic<bool>& sleeps) const {
     static constexpr std::array<std::byte, 1> kBell{};
-    if (sleeps && sleeps.exchange(false)) send_some(socket_, kBell);
+    if (sleeps.exchange(false)) send_some(socket_, kBell);
   }
 
   Descriptor socket_;
@@ -141,6 +144,7 @@ class ShmConnection final : public Connection {
   Ring& incoming_;
   SlotWriter writer_;
   std::uint32_t sent_ = 0;
+  std::uint32_t announced_ = 0;
   std::uint32_t known_released_ = 0;
   std::uint32_t received_ = 0;
   bool closed_ = false;

@@ -13,7 +13,7 @@ TEST(CallRing, AReaderNeverSeesHalfACall) {
   CallRing ring;
   std::atomic<bool> is_done = false;
   const std::jthread writer([&] {
-    for (std::uint64_t number = 0; number < 200'000; ++number) ring.add({number, {.count = 3 * number}, 5 * number});
+    for (std::uint64_t number = 0; number < 200'000; ++number) ring.add(number, {.count = 3 * number}, 5 * number, {});
     is_done = true;
   });
   for (bool was_done = false; !was_done;) {

@@ -1,14 +1,8 @@
 #include "exec/call_state.hpp"
 
-#include <algorithm>
-
 #include "base/fail.hpp"
 
 namespace shunt::exec {
-
-void CallState::flush(link::Multiplexer& multiplexer) {
-  if (!multiplexer.flush() && std::ranges::count(unflushed, &multiplexer) == 0) unflushed.push_back(&multiplexer);
-}
 
 void CallState::refuse(std::span<const std::byte> slice, const wire::Signature& expected, std::uint32_t peer) const {
   const wire::SliceHeader theirs = read_header(slice);

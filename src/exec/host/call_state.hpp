@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "exec/arithmetic.hpp"
@@ -23,11 +24,13 @@ struct CallState {
       refuse(slice, expected, peer);
     const bool they_vote = (theirs.context_mask >> wire::word::kLeastVote & 1) != 0;
     if (carries_context && they_vote != context.has(wire::word::kLeastVote)) context.lower(wire::word::kLeastVote, 0);
-    merge_context(slice, theirs, context);
+    if (theirs.context_mask != kPacked) merge_context(slice, theirs, context);
     return payload_start(theirs);
   }
   /// For after a commit. If the multiplexer has bytes left, the call goes on until they are out.
-  void flush(link::Multiplexer& multiplexer);
+  void flush(link::Multiplexer& multiplexer) {
+    if (!multiplexer.flush() && std::ranges::count(unflushed, &multiplexer) == 0) unflushed.push_back(&multiplexer);
+  }
 
   Job job;
   const Operation* operation = nullptr;

@@ -51,7 +51,9 @@ class Executor {
   void begin(const Call& call) {
     state_.operation = call.operation;
     state_.number = call.number;
-    state_.header = {.call = static_cast<std::uint32_t>(call.number), .signature = call.signature, .plan = call.plan};
+    state_.header.call = static_cast<std::uint32_t>(call.number);
+    state_.header.signature = call.signature;
+    state_.header.plan = call.plan;
     program_ = call.program;
     context_program_ = call.context_program;
   }

@@ -88,16 +88,20 @@ Routine::Address Routine::locate(wire::Place place, std::uint32_t piece, std::ui
 void Routine::start(CallState& state) {
   bases_[input] = static_cast<std::byte*>(const_cast<void*>(state.operation->input));
   bases_[output] = static_cast<std::byte*>(state.operation->output);
-  sent_ = received_ = 0;
+  sent_ = flushed_ = received_ = 0;
   has_waited_ = false;
   send_all(state);
 }
 
+// Flushing shared memory waits for the stores, so it comes last, and the peers' messages arrive meanwhile.
 bool Routine::progress(CallState& state) {
-  for (bool moved = false;; moved = true, ++received_) {
+  bool moved = false;
+  for (;; moved = true, ++received_) {
     if (sent_ < sends_.size()) moved |= send_all(state);
-    if (received_ == receives_.size() || !receive(state, receives_[received_])) return moved;
+    if (received_ == receives_.size() || !receive(state, receives_[received_])) break;
   }
+  for (; flushed_ < sent_; ++flushed_) state.flush(*sends_[flushed_].multiplexer);
+  return moved;
 }
 
 bool Routine::send_all(CallState& state) {
@@ -112,12 +116,11 @@ bool Routine::send_all(CallState& state) {
         packs ? write_packed_header(room, state.header) : write_header(room, state.header, &state.context).data();
     carry_out(next);
     multiplexer.commit(queue_, bases_[message] - room.data() + next.size);
-    if (!multiplexer.is_direct()) state.flush(multiplexer);
   }
   return sent_ != before;
 }
 
-bool Routine::receive(CallState& state, const Message& next) {
+inline bool Routine::receive(CallState& state, const Message& next) {
   if (next.after > sent_) return false;
   if (next.multiplexer == nullptr) {
     carry_out(next);

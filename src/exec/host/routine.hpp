@@ -67,6 +67,7 @@ class Routine {
 
   std::array<std::byte*, none> bases_{};
   std::size_t sent_ = 0;
+  std::size_t flushed_ = 0;
   std::size_t received_ = 0;
   bool has_waited_ = false;  ///< For the next receive.
 };
