@@ -85,8 +85,8 @@ def contest(arena: Arena, arguments: argparse.Namespace, limit: Sequence[Entry] 
     ]
     if not calls:
         raise RunError("--largest leaves some rank no element")
-    # Where ranks share cores, a turn must span several of the scheduler's slices.
-    turn = TURN_SECONDS * (10 if arena.crowded else 1)
+    # Where ranks share cores, a turn must span several of the scheduler's slices. TCP starts slowly after a pause.
+    turn = TURN_SECONDS * (10 if arena.crowded or arena.over_tcp else 1)
     with field([SHUNT_ENTRY, *limit, *peers(arena)], arena) as contenders:
         results = [judge(call, time_turns(contenders, call, arguments.repeats, turn)) for call in calls]
     versions = sorted({contender.version for contender in contenders if contender.entry not in limit})

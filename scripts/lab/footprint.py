@@ -2,7 +2,9 @@
 
 import argparse
 import json
+import statistics
 import subprocess
+import time
 from pathlib import Path
 from typing import Any
 
@@ -89,6 +91,49 @@ def memory(arguments: argparse.Namespace) -> Report:
     return Report("Memory of a rank's process; devices are EMULATED", table, {"results": results}, notes)
 
 
+def live_once(count: int, arguments: argparse.Namespace) -> dict[str, Any]:
+    launched = time.monotonic()
+    lives = run_ranks(count, "footprint_benchmark", "host", "life", arguments.size, arguments.swap_to)
+    ended = time.monotonic() - launched
+    if any((life["swaps"], life["last"]) != (1, arguments.swap_to) for life in lives):
+        raise RunError(f"not every rank swapped to {arguments.swap_to}")
+    times = {stage: max(life[stage] for life in lives) - launched for stage in ("joined", "summed")}
+    most = {figure: max(life[figure] for life in lives) for figure in ("pss", "connections")}
+    return {"ranks": count, "default": lives[0]["first"], **times, "ended": ended, **most}
+
+
+def many(arguments: argparse.Namespace) -> Report:
+    """Many processes on one host start, all-reduce over shared memory, swap schedules, all-reduce again and stop."""
+    rounds = [[live_once(count, arguments) for count in arguments.ranks] for _ in range(arguments.repeats)]
+    stages = ("joined", "summed", "ended")
+    table = [["Ranks", "Default", *(f"{stage.title()} (s)" for stage in stages), "Connections", "PSS (MiB)"]]
+    results = []
+    for runs in zip(*rounds, strict=True):
+        times = {stage: statistics.median(run[stage] for run in runs) for stage in stages}
+        result = runs[0] | times | {"pss": max(run["pss"] for run in runs)}
+        results.append(result)
+        figures = [*(f"{times[stage]:.3f}" for stage in stages), str(result["connections"]), f"{result['pss'] / 2**20:.1f}"]
+        table.append([str(result["ranks"]), f"`{result['default']}`", *figures])
+    joined, summed = (results[-1][stage] / results[0][stage] for stage in stages[:2])
+    title = (
+        f"Each rank is a process, which checks an all-reduce of {options.size_text(arguments.size)}, and three more "
+        f"after a swap to `{arguments.swap_to}`. Times are from the launch to the last rank, as medians of "
+        f"{arguments.repeats} runs. Connections and memory, with the caller's two buffers, are the most of any rank."
+    )
+    note = (
+        f"{results[-1]['ranks']} ranks take {joined:.1f} times as long as {results[0]['ranks']} to join, "
+        f"and {summed:.1f} times to have their first sum."
+    )
+    return Report(title, table, {"results": results}, [note], markdown=True)
+
+
+def add_many_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--ranks", type=options.whole(2, 1024), nargs="+", default=[16, 32, 64, 128], help="processes")
+    parser.add_argument("--size", type=options.size, default="1M", help="of the all-reduce")
+    parser.add_argument("--swap-to", default="ring", help="a built-in algorithm")
+    parser.add_argument("--repeats", type=options.whole(1), default=5, help="runs of each size of job")
+
+
 def add_idle_options(parser: argparse.ArgumentParser) -> None:
     kinds = ["host", "device", "graph"]
     parser.add_argument("--calls-on", choices=kinds, nargs="+", default=kinds, help="how the calls were made")
@@ -105,4 +150,4 @@ def add_memory_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device-calls", type=calls, default=20_000, help="on the emulator, which is far slower")
 
 
-MEASUREMENTS = {idle: add_idle_options, memory: add_memory_options}
+MEASUREMENTS = {idle: add_idle_options, memory: add_memory_options, many: add_many_options}

@@ -1,6 +1,8 @@
 // The frames of a bundle: an Envelope, and for data what the strand's user wrote.
 #pragma once
 
+#include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <memory>
 #include <span>
@@ -34,9 +36,14 @@ struct Frame {
   [[nodiscard]] std::byte* payload() const { return bytes.get() + kHeadroom; }
 };
 
+/// Left to the allocator, freed frames go back to the kernel and are faulted in again, which can halve a link's rate.
+/// But a rank may have a thousand pools. So each keeps a few spare frames, and all share an allowance for more.
 class FramePool {
  public:
   explicit FramePool(std::size_t capacity) : capacity_(capacity) {}
+  FramePool(const FramePool&) = delete;
+  FramePool& operator=(const FramePool&) = delete;
+  ~FramePool() { keep_spare(0); }
 
   [[nodiscard]] std::size_t capacity() const { return capacity_; }
 
@@ -44,22 +51,31 @@ class FramePool {
     if (spare_.empty()) return {std::make_unique_for_overwrite<std::byte[]>(kHeadroom + capacity_)};
     Frame frame{std::move(spare_.back())};
     spare_.pop_back();
+    if (spare_.size() >= own_spare_) ++allowance;
     return frame;
   }
 
   void give_back(Frame frame) {
-    if (frame.bytes && spare_.size() < most_spare_) spare_.push_back(std::move(frame.bytes));
+    if (frame.bytes && (spare_.size() < own_spare_ || draw_on_allowance())) spare_.push_back(std::move(frame.bytes));
   }
 
+  /// How many it may keep outside the allowance.
   void keep_spare(std::size_t count) {
-    most_spare_ = count;
-    if (spare_.size() > count) spare_.resize(count);
+    while (spare_.size() > std::min(own_spare_, count)) take();
+    own_spare_ = count;
   }
 
  private:
+  static bool draw_on_allowance() {
+    if (--allowance >= 0) return true;
+    ++allowance;
+    return false;
+  }
+
+  static inline std::atomic<int> allowance = 128;
+
   std::size_t capacity_;
-  /// A rank may have a thousand bundles, and the allocator shares what they free.
-  std::size_t most_spare_ = 1;
+  std::size_t own_spare_ = 1;
   std::vector<std::unique_ptr<std::byte[]>> spare_;
 };
 

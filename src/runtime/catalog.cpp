@@ -43,6 +43,15 @@ const EntryPointer* cheapest(const std::vector<EntryPointer>& entries, std::uint
   return best;
 }
 
+/// The cost model does not know that each connection takes half a megabyte of shared memory, and a millisecond to make.
+/// So on one large host, the algorithms that connect every pair of ranks run only by name, or where there is no other.
+bool may_be_default(const std::string& algorithm, Collective collective, const schedule::Placement& placement) {
+  constexpr std::size_t kMostFullyConnected = 16;
+  const bool is_large_host = placement.host_of.size() > kMostFullyConnected && std::ranges::max(placement.host_of) == 0;
+  const bool connects_all = algorithm == "direct" || algorithm == "two_level";
+  return !is_large_host || !connects_all || schedule::algorithms_for(collective).size() == 1;
+}
+
 /// Shared memory moves values faster than they can be quantised.
 exec::Encodings encodings_of(const Settings& settings, const schedule::Placement& placement) {
   const bool uses_network = std::ranges::min(placement.host_of) != std::ranges::max(placement.host_of);
@@ -157,7 +166,7 @@ const Catalog::Defaults& Catalog::defaults_for(Collective collective) {
   if (defaults.known) return defaults;
   defaults.builtins.clear();
   for (const std::string& name : schedule::algorithms_for(collective)) {
-    defaults.builtins.push_back(resolve(collective, {name, nullptr}));
+    if (may_be_default(name, collective, placement_)) defaults.builtins.push_back(resolve(collective, {name, nullptr}));
   }
   defaults.rivals = defaults.builtins;
   for (const VerifiedPointer& verified : site_.schedules) {

@@ -2,6 +2,7 @@
 //   idle host|device|graph COMMUNICATORS SETTLE_SECONDS SECONDS
 //   late SECONDS
 //   memory host|device CALLS
+//   life BYTES SCHEDULE
 // With `hosts` each rank is a host with two rails on loopback. Each rank prints its own figures, as a line of JSON.
 #include <malloc.h>
 #include <unistd.h>
@@ -167,13 +168,58 @@ void memory(const std::string& placement, const Words& words) {
   print(R"("swaps": )" + std::to_string(communicator.status().migration_count) + R"(, "samples": [)" + samples + "]");
 }
 
+/// Shared pages count in proportion.
+std::size_t proportional_bytes() {
+  std::ifstream summary("/proc/self/smaps_rollup");
+  for (std::string word; summary >> word && word != "Pss:";) {
+  }
+  std::size_t kibibytes = 0;
+  summary >> kibibytes;
+  return kibibytes << 10;
+}
+
+void check_sums(shunt::Communicator& communicator, std::vector<float>& input, std::vector<float>& output, int seed) {
+  const int ranks = communicator.size();
+  const int rank = communicator.rank();
+  const auto base = [&](std::size_t index) { return static_cast<int>((index + seed) % 97); };
+  for (std::size_t index = 0; index < input.size(); ++index) input[index] = static_cast<float>(base(index) + rank);
+  communicator.run(all_reduce(input.data(), output.data(), input.size(), shunt::DataType::float32));
+  for (std::size_t index = 0; index < output.size(); ++index) {
+    if (output[index] != static_cast<float>(ranks * (2 * base(index) + ranks - 1)) / 2)
+      throw std::runtime_error("a sum is wrong");
+  }
+}
+
+/// Starts, sums, swaps, sums again and stops. The times are the system's monotonic clock, which the launcher shares.
+void life(const std::string& placement, const Words& words) {
+  const auto now = [] { return std::to_string(Seconds(std::chrono::steady_clock::now().time_since_epoch()).count()); };
+  std::vector<float> input(std::stoul(words.at(0)) / sizeof(float));
+  std::vector<float> output(input.size());
+  shunt::Communicator communicator = join(placement, "host");
+  std::string members = R"("joined": )" + now();
+  check_sums(communicator, input, output, 0);
+  members += R"(, "summed": )" + now();
+  std::size_t most = proportional_bytes();
+  if (communicator.rank() == 0) communicator.swap(shunt::Collective::all_reduce, words.at(1));
+  members += R"(, "first": ")" + communicator.status().schedule + '"';
+  for (int call = 1; call <= 3; ++call) {
+    check_sums(communicator, input, output, call);
+    most = std::max(most, proportional_bytes());
+  }
+  const shunt::Status status = communicator.status();
+  communicator.run(shunt::barrier());
+  print(members + R"(, "last": ")" + status.schedule + R"(", "swaps": )" + std::to_string(status.migration_count) +
+        R"(, "connections": )" + std::to_string(status.connections_opened) + R"(, "pss": )" + std::to_string(most));
+}
+
 }  // namespace
 
 int main(int count, char** arguments) {
   try {
     const std::map<std::string, void (*)(const std::string&, const Words&)> measurements{
-        {"idle", idle}, {"late", late}, {"memory", memory}};
-    if (count < 4) throw std::invalid_argument("usage: footprint_benchmark host|hosts idle|late|memory ARGUMENT...");
+        {"idle", idle}, {"late", late}, {"memory", memory}, {"life", life}};
+    if (count < 4)
+      throw std::invalid_argument("usage: footprint_benchmark host|hosts idle|late|memory|life ARGUMENT...");
     measurements.at(arguments[2])(arguments[1], {arguments + 3, arguments + count});
     return 0;
   } catch (const std::exception& exception) {

@@ -3,6 +3,13 @@
 #include "wire/pace.hpp"
 
 namespace shunt::exec {
+namespace {
+
+/// With its headers, this fits the largest packet that TCP hands to a device, at the usual MTUs. A larger slice is
+/// followed by a runt, which costs the kernel nearly as much again, though less than a second round would.
+constexpr std::size_t kPacketPart = std::size_t{60} << 10;
+
+}  // namespace
 
 std::byte* Arena::take(std::size_t size) {
   if (size > size_) {
@@ -33,7 +40,9 @@ void LaneLayout::place_even(const Operation& operation, std::span<const wire::Pi
   const bool has_data = operation.collective != Collective::barrier;
   const std::size_t block_size = has_data ? operation.count * size_of(operation.type) : 0;
   const wire::Stretch whole = wire::cut({0, block_size}, portion.begin, portion.end);
-  rounds_ = wire::count_rounds(lane, whole.size, wire::host_part_limit(lane, slice));
+  const std::size_t limit = wire::host_part_limit(lane, slice);
+  rounds_ = wire::count_rounds(lane, whole.size, limit);
+  if (rounds_ > 1 && limit > kPacketPart) rounds_ = wire::count_rounds(lane, whole.size, kPacketPart);
   for (const wire::Piece& piece : pieces) {
     const auto [offset, size] = wire::cut(whole, piece.begin, piece.end);
     pieces_.push_back({piece.input_block * block_size + offset, piece.output_block * block_size + offset, size,
@@ -45,6 +54,7 @@ void LaneLayout::place_even(const Operation& operation, std::span<const wire::Pi
 void LaneLayout::place_uneven(const Job& job, const Operation& operation, std::span<const wire::Piece> pieces,
                               const Portion& portion) {
   const std::size_t element = size_of(operation.type);
+  const std::size_t part = std::min(job.slice, kPacketPart);
   rounds_ = 1;
   for (const wire::Piece& piece : pieces) {
     const Extent& sent = operation.input_blocks[piece.input_block];
@@ -52,8 +62,8 @@ void LaneLayout::place_uneven(const Job& job, const Operation& operation, std::s
     const std::size_t count = piece.output_block == job.rank ? sent.count : received.count;
     const auto [offset, size] =
         wire::cut(wire::cut({0, count * element}, portion.begin, portion.end), piece.begin, piece.end);
-    pieces_.push_back({sent.offset * element + offset, received.offset * element + offset, size, job.slice});
-    rounds_ = std::max<std::uint64_t>(rounds_, wire::divide_up(size, job.slice));
+    pieces_.push_back({sent.offset * element + offset, received.offset * element + offset, size, part});
+    rounds_ = std::max<std::uint64_t>(rounds_, wire::divide_up(size, part));
   }
 }
 
