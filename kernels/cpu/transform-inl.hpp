@@ -24,15 +24,28 @@ namespace hn = hwy::HWY_NAMESPACE;
 template <typename Tag>
 using Lanes = std::array<hn::TFromD<Tag>, hn::MaxLanes(Tag())>;
 
-/// Loads `size` bytes, at most one vector, and pads them with zeros.
+template <typename Word>
+HWY_INLINE Word load_word(const std::byte* source) {
+  Word word = 0;
+  std::memcpy(&word, source, sizeof word);
+  return word;
+}
+
+/// Loads `size` bytes, at most one vector, and pads them with zeros or copies. Loading what was just stored in pieces
+/// stalls the processor, which shows in a call of a few bytes.
 template <typename Tag>
 HWY_INLINE hn::Vec<Tag> load_part(const std::byte* source, std::size_t size) {
 #if HWY_TARGET == HWY_AVX3
-  // Loading what was just stored in pieces stalls the processor, which shows in a call of a few bytes.
   const hn::Repartition<std::uint8_t, Tag> bytes;
   return hn::BitCast(Tag(),
                      hn::MaskedLoad(hn::FirstN(bytes, size), bytes, reinterpret_cast<const std::uint8_t*>(source)));
 #else
+  if constexpr (sizeof(Lanes<Tag>) >= sizeof(std::uint64_t)) {
+    if (size == 4 || size == 8) {
+      const std::uint64_t bits = size == 4 ? load_word<std::uint32_t>(source) : load_word<std::uint64_t>(source);
+      return hn::BitCast(Tag(), hn::Set(hn::Repartition<std::uint64_t, Tag>(), bits));
+    }
+  }
   Lanes<Tag> lanes{};
   std::memcpy(lanes.data(), source, size);
   return hn::LoadU(Tag(), lanes.data());

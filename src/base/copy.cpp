@@ -50,8 +50,13 @@ void finish_streaming() {
 #endif
 }
 
-// An input of that size passes through the same cache, and so do the peers' buffers.
-std::size_t least_bytes_to_stream() {
+void wait_for_stores() {
+#if defined(__SSE2__)
+  _mm_mfence();
+#endif
+}
+
+std::size_t cache_of_a_rank() {
   constexpr long kUsualCache = 32 << 20;
   static const long cache = std::max(sysconf(_SC_LEVEL3_CACHE_SIZE), kUsualCache);
   return cache / 2;

@@ -11,8 +11,10 @@ void copy_bytes(std::byte* target, const std::byte* source, std::size_t size);
 /// The stores are ordered before any that follow the next `finish_streaming` of this thread.
 void stream_bytes(std::byte* target, const std::byte* source, std::size_t size);
 void finish_streaming();
+/// Returns once this thread's stores of either kind have left the core. It is for timing them, and orders nothing.
+void wait_for_stores();
 
-/// An output of this size would be gone from the caches before anything read it.
-std::size_t least_bytes_to_stream();
+/// The bytes of the last cache that a rank can count on, beside a peer.
+std::size_t cache_of_a_rank();
 
 }  // namespace shunt

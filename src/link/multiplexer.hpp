@@ -69,6 +69,10 @@ class Multiplexer {
     for (int look = 0; look < kLooks && connection_->peek().empty(); ++look) {
     }
   }
+  /// Likewise keeps the driver from sleeping after this pass.
+  void expect_soon() {
+    if (spins_) poller_->stay_awake();
+  }
 
   /// Sets aside all that has arrived, so that one lane's slices cannot keep the peer from sending another's.
   void absorb();
@@ -88,6 +92,11 @@ class Multiplexer {
 
   /// As for transport::Connection.
   [[nodiscard]] bool is_direct() const { return is_direct_; }
+  [[nodiscard]] int peer_process() const { return connection_->peer_process(); }
+  /// For bytes that the peer has read from this process's memory.
+  void count_lent(std::size_t size) {
+    if (bytes_ != nullptr) bytes_->add(size);
+  }
   [[nodiscard]] const transport::Line& line() const { return line_; }
   [[nodiscard]] const transport::Order& order() const { return *order_; }
 

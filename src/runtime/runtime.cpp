@@ -17,7 +17,8 @@ using namespace std::chrono_literals;
 
 exec::Job make_job(const control::Membership& membership, const Catalog& catalog) {
   const wire::Pace pace = wire::pace_of(membership.size(), membership.host_names.size());
-  return {membership.rank, membership.size(), pace.slice, pace.lag, catalog.encodings()};
+  return {membership.rank, membership.size(),   pace.slice,
+          pace.lag,        catalog.encodings(), membership.host_names.size() == 1};
 }
 
 void add_traffic(Status& status, const link::Traffic& traffic) {

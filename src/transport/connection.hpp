@@ -28,6 +28,9 @@ class Connection {
   /// Whether the room is the peer's memory, so that `flush` only makes sure of waking the peer, and never fails.
   [[nodiscard]] virtual bool is_direct() const { return false; }
 
+  /// The peer's process, if the connection is direct and the system says. Otherwise 0.
+  [[nodiscard]] virtual int peer_process() const { return 0; }
+
   /// Room for the next frame, or null while there is none. Reserving again before `commit` gives the same room.
   virtual std::byte* reserve() = 0;
   /// Copies into the room. Any other write is right too, but may be slower.

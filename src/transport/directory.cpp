@@ -53,6 +53,10 @@ void Directory::require_common_families(std::size_t rails) const {
   }
 }
 
+std::uint32_t Directory::count_local_ranks() const {
+  return std::ranges::count(contacts, contacts[self].host, &Contact::host);
+}
+
 std::vector<std::uint32_t> Directory::first_ranks_of_stations() const {
   std::vector<std::uint32_t> ranks;
   for (std::uint32_t rank = 0; rank < contacts.size(); ++rank) {

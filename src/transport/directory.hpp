@@ -30,6 +30,7 @@ struct Directory {
   std::vector<std::string> rail_interfaces{};
 
   [[nodiscard]] bool is_local(std::uint32_t peer) const { return contacts[peer].host == contacts[self].host; }
+  [[nodiscard]] std::uint32_t count_local_ranks() const;
   [[nodiscard]] std::vector<std::uint32_t> first_ranks_of_stations() const;
   /// Throws if two hosts share no family of addresses on a rail. Every rank comes to the same answer.
   void require_common_families(std::size_t rails) const;

@@ -9,10 +9,12 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <bit>
 #include <cstdint>
 #include <utility>
 
 #include "base/fail.hpp"
+#include "base/other_process.hpp"
 #include "base/settings.hpp"
 #include "base/socket.hpp"
 #include "transport/slot_writer.hpp"
@@ -23,7 +25,8 @@ namespace shunt::transport {
 namespace {
 
 constexpr std::size_t kCapacity = wire::frame_capacity(wire::kLocalSlice);
-constexpr std::uint32_t kSlots = 8;
+constexpr std::uint32_t kFewestSlots = 8;
+constexpr std::uint32_t kMostSlots = 32;
 /// Processors fetch cache lines in pairs.
 constexpr std::size_t kApart = 2 * wire::kCacheLine;
 
@@ -42,45 +45,65 @@ struct Ring {
   alignas(kApart) std::atomic<std::uint32_t> released;
   alignas(kApart) std::atomic<bool> sender_sleeps;
   alignas(kApart) std::atomic<bool> receiver_sleeps;
-  std::array<Slot, kSlots> slots;
 };
 
+/// The memory holds both rings, and then the slots of each. Their number is a power of two.
 using Rings = std::array<Ring, 2>;
 
+constexpr std::size_t size_with(std::size_t slots) { return sizeof(Rings) + 2 * slots * sizeof(Slot); }
+
+/// A slot is quicker to fill once its lines have left the reader's own cache, which takes about a megabyte of traffic.
+/// Where a rank has many peers, their rings make up that amount together.
+std::uint32_t slots_for(std::uint32_t local_ranks) {
+  return std::clamp(std::bit_floor(2 * kMostSlots / std::max(local_ranks - 1, 1U)), kFewestSlots, kMostSlots);
+}
+
+std::uint32_t count_slots(const Descriptor& memory) {
+  struct stat facts {};
+  const std::size_t size = fstat(memory.get(), &facts) == 0 ? facts.st_size : 0;
+  for (std::uint32_t slots = kFewestSlots; slots <= kMostSlots; slots *= 2) {
+    if (size == size_with(slots)) return slots;
+  }
+  fail(ErrorCode::system, "the peer's shared memory did not arrive; is the limit on open files reached?");
+}
+
 struct Unmap {
-  void operator()(Rings* rings) const { munmap(rings, sizeof(Rings)); }
+  std::size_t size;
+  void operator()(Rings* rings) const { munmap(rings, size); }
 };
 
-std::unique_ptr<Rings, Unmap> map_rings(const Descriptor& memory) {
-  struct stat facts {};
-  if (fstat(memory.get(), &facts) != 0 || facts.st_size != sizeof(Rings)) {
-    fail(ErrorCode::system, "the peer's shared memory did not arrive; is the limit on open files reached?");
-  }
-  void* address = mmap(nullptr, sizeof(Rings), PROT_READ | PROT_WRITE, MAP_SHARED, memory.get(), 0);
+std::unique_ptr<Rings, Unmap> map_rings(const Descriptor& memory, std::size_t size) {
+  void* address = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, memory.get(), 0);
   if (address == MAP_FAILED) fail_system("map shared memory");
-  madvise(address, sizeof(Rings), MADV_DONTFORK);
-  return std::unique_ptr<Rings, Unmap>(static_cast<Rings*>(address));
+  madvise(address, size, MADV_DONTFORK);
+  return {static_cast<Rings*>(address), {size}};
 }
 
 class ShmConnection final : public Connection {
  public:
   ShmConnection(Descriptor socket, const Descriptor& memory, bool first)
       : socket_(std::move(socket)),
-        rings_(map_rings(memory)),
+        peer_process_(process_behind(socket_)),
+        slots_(count_slots(memory)),
+        rings_(map_rings(memory, size_with(slots_))),
         outgoing_((*rings_)[first ? 0 : 1]),
-        incoming_((*rings_)[first ? 1 : 0]) {}
+        incoming_((*rings_)[first ? 1 : 0]),
+        outgoing_slots_(reinterpret_cast<Slot*>(rings_.get() + 1) + (first ? 0 : slots_)),
+        incoming_slots_(reinterpret_cast<Slot*>(rings_.get() + 1) + (first ? slots_ : 0)) {}
 
   [[nodiscard]] std::size_t capacity() const override { return kCapacity; }
   [[nodiscard]] bool is_direct() const override { return true; }
+  [[nodiscard]] int peer_process() const override { return peer_process_; }
 
-  std::byte* reserve() override { return has_room() ? outgoing_.slots[sent_ % kSlots].frame.data() : nullptr; }
+  std::byte* reserve() override { return has_room() ? next_to_send().frame.data() : nullptr; }
 
   void write(std::byte* room, const std::byte* source, std::size_t size) override { writer_.copy(room, source, size); }
 
   void commit(std::size_t size) override {
-    Slot& slot = outgoing_.slots[sent_ % kSlots];
+    Slot& slot = next_to_send();
     slot.size = static_cast<std::uint32_t>(size);
     slot.number.store(++sent_, std::memory_order_release);
+    writer_.count_frame();
     if (outgoing_.receiver_sleeps.load(std::memory_order_relaxed)) flush();
   }
 
@@ -91,14 +114,14 @@ class ShmConnection final : public Connection {
 
   std::span<const std::byte> peek() override {
     if (!has_frame()) return {};
-    const Slot& slot = incoming_.slots[received_ % kSlots];
+    const Slot& slot = next_to_receive();
     return {slot.frame.data(), std::min<std::size_t>(slot.size, kCapacity)};
   }
 
   // A sender sleeps only on a full ring, and so will be woken by one of the next few releases if this one misses it.
   void release() override {
     incoming_.released.store(++received_, std::memory_order_release);
-    if (received_ % (kSlots / 2) == 0 || incoming_.sender_sleeps.load(std::memory_order_relaxed))
+    if (received_ % (kFewestSlots / 2) == 0 || incoming_.sender_sleeps.load(std::memory_order_relaxed))
       wake(incoming_.sender_sleeps);
   }
 
@@ -126,12 +149,15 @@ class ShmConnection final : public Connection {
   [[nodiscard]] Duration silence() const override { return {}; }
 
  private:
+  [[nodiscard]] Slot& next_to_send() const { return outgoing_slots_[sent_ & (slots_ - 1)]; }
+  [[nodiscard]] const Slot& next_to_receive() const { return incoming_slots_[received_ & (slots_ - 1)]; }
+
   bool has_room() {
-    if (sent_ - known_released_ == kSlots) known_released_ = outgoing_.released;
-    return sent_ - known_released_ < kSlots;
+    if (sent_ - known_released_ == slots_) known_released_ = outgoing_.released;
+    return sent_ - known_released_ < slots_;
   }
 
-  [[nodiscard]] bool has_frame() const { return incoming_.slots[received_ % kSlots].number == received_ + 1; }
+  [[nodiscard]] bool has_frame() const { return next_to_receive().number == received_ + 1; }
 
   void wake(std::atomic<bool>& sleeps) const {
     static constexpr std::array<std::byte, 1> kBell{};
@@ -139,9 +165,13 @@ class ShmConnection final : public Connection {
   }
 
   Descriptor socket_;
+  int peer_process_;
+  std::uint32_t slots_;
   std::unique_ptr<Rings, Unmap> rings_;
   Ring& outgoing_;
   Ring& incoming_;
+  Slot* outgoing_slots_;
+  Slot* incoming_slots_;
   SlotWriter writer_;
   std::uint32_t sent_ = 0;
   std::uint32_t announced_ = 0;
@@ -150,38 +180,39 @@ class ShmConnection final : public Connection {
   bool closed_ = false;
 };
 
-Descriptor allocate_rings() {
+Descriptor allocate_rings(std::size_t size) {
   // Growing a file past this limit raises SIGXFSZ, even if the file is only memory.
   rlimit limit{};
-  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < sizeof(Rings)) {
+  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < size) {
     fail(ErrorCode::system, "`ulimit -f` allows files of only {} bytes", limit.rlim_cur);
   }
   Descriptor memory(memfd_create("shunt", MFD_CLOEXEC), "create shared memory");
   // Taking the pages now turns a shortage into an error, where touching them later would raise SIGBUS.
   int result = EINTR;
-  while (result == EINTR) result = posix_fallocate(memory.get(), 0, sizeof(Rings));
+  while (result == EINTR) result = posix_fallocate(memory.get(), 0, static_cast<off_t>(size));
   if (result != 0) fail_system("allocate shared memory", result);
   return memory;
 }
 
-void warn_of_shortage(const Error& cause) {
+void warn_of_shortage(std::size_t size, const Error& cause) {
   static std::atomic<bool> warned = false;
   if (warned.exchange(true)) return;
   std::optional<Error> ignored;
   Log(Settings::read_leniently({}, ignored).log_level)
       .warn(fmt::format("uses slower sockets within the host, for want of {} bytes of shared memory for each peer: {}",
-                        sizeof(Rings), cause.what()));
+                        size, cause.what()));
 }
 
 }  // namespace
 
-Descriptor make_shared_memory() {
+Descriptor make_shared_memory(std::uint32_t local_ranks) {
+  const std::size_t size = size_with(slots_for(local_ranks));
   try {
-    return allocate_rings();
+    return allocate_rings(size);
   } catch (const Error& error) {
     // Passing nothing would look like a descriptor that was lost on the way.
     Descriptor stand_in(eventfd(0, EFD_CLOEXEC), "create shared memory");
-    warn_of_shortage(error);
+    warn_of_shortage(size, error);
     return stand_in;
   }
 }

@@ -2,6 +2,7 @@
 // behind. A Unix socket beside it wakes a sleeping peer and reveals a dead one.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 
 #include "base/descriptor.hpp"
@@ -11,7 +12,7 @@ namespace shunt::transport {
 
 /// The memory for one connection. One end makes it and passes it to the other. Where there is none to be had,
 /// this warns once and gives an empty stand-in, for which both ends send their frames over the socket.
-Descriptor make_shared_memory();
+Descriptor make_shared_memory(std::uint32_t local_ranks);
 
 /// Exactly one of the two ends is `first`.
 std::unique_ptr<Connection> make_shm_connection(Descriptor socket, const Descriptor& memory, bool first);

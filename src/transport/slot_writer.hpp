@@ -13,15 +13,17 @@ namespace shunt::transport {
 class SlotWriter {
  public:
   void copy(std::byte* target, const std::byte* source, std::size_t size);
+  /// Small frames bring the next trial nearer too, so that a stale choice does not outlast them.
+  void count_frame() { frames_left_ -= frames_left_ > 0 ? 1 : 0; }
 
  private:
   void conclude_trial(bool other_way_won);
 
   bool streams_ = false;
   bool doubted_ = false;      ///< The last trial favoured the other way.
-  std::uint32_t period_ = 8;  ///< In copies. The last two of each period are a trial.
-  std::uint32_t copies_ = 0;
-  double usual_cost_ = 0;
+  std::uint32_t period_ = 8;  ///< In frames. After each period, two copies are a trial.
+  std::uint32_t frames_left_ = period_;
+  double usual_cost_ = 0;  ///< 0 outside a trial.
 };
 
 }  // namespace shunt::transport

@@ -189,8 +189,9 @@ Race Switchboard::start(const Line& line) {
   if (directory_.carrier_of(line)) return directory_.dial_tether(line);
   locator_.on_dialling(line);
   std::list<Dialer> only;
-  only.push_back(
-      directory_.dial(line, is_local(line.peer) && may_share_memory(line) ? make_shared_memory() : Descriptor()));
+  only.push_back(directory_.dial(line, is_local(line.peer) && may_share_memory(line)
+                                           ? make_shared_memory(directory_.count_local_ranks())
+                                           : Descriptor()));
   return Race(std::move(only));
 }
 

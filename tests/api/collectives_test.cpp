@@ -116,6 +116,21 @@ TEST_P(Collectives, PayloadTakesSharedMemoryWithinAHostAndEveryRailBetweenHosts)
 
 INSTANTIATE_TEST_SUITE_P(, Collectives, ::testing::ValuesIn(every_shape()), ::testing::PrintToStringParamName());
 
+// With a last cache of up to 32 MiB, such an output is streamed to memory, unless the schedule reads it again.
+TEST(Outputs, ThatOutgrowTheCachesAreRight) {
+  for (const int ranks : {2, 3}) {
+    run_job({.ranks = ranks}, [&](Communicator& communicator) {
+      Checker checker(communicator);
+      for (const Collective collective : {Collective::all_reduce, Collective::all_gather, Collective::all_to_all}) {
+        checker.check({.collective = collective,
+                       .count = count_for(collective, DataType::int32, ranks, 16 << 20),
+                       .in_place = InPlace::on_odd_ranks,
+                       .misaligned = true});
+      }
+    });
+  }
+}
+
 TEST(Average, DoesNotOverflowWhereTheSumWould) {
   run_job({.ranks = 3}, [](Communicator& communicator) {
     float value = std::ldexp(1.0F + 0.25F * static_cast<float>(communicator.rank()), 127);

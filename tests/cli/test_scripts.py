@@ -88,9 +88,28 @@ class ScriptsTest(CommandTest):
         self.assertLess(report["losses"]["lossy"], report["losses"]["untrained"])
 
     def test_bench_on_shared_memory(self):
-        for measurement in ("overhead", "shm"):
+        for measurement, rows in (("overhead", 2), ("halves", 1)):
             results = self.bench(f"{measurement} --smallest 1M --largest 1M --repeats 2")["results"]
-            self.assertEqual([result["size"] for result in results], [1 << 20] * 2)
+            self.assertEqual([result["size"] for result in results], [1 << 20] * rows)
+
+    def assert_contest(self, measurement):
+        results = self.bench(f"{measurement} --smallest 1K --largest 1K --repeats 2")["results"]
+        for result in results:
+            self.assertGreaterEqual({name.split(",")[0] for name in result["seconds"]}, {"Shunt", "Open MPI"})
+        return len(results)
+
+    def test_bench_beside_peers_on_one_host(self):
+        self.assertEqual(self.assert_contest("shm"), 10)
+        self.assertEqual(self.assert_contest("crowd --ranks 3 --collectives all_reduce"), 2)
+
+    def test_bench_beside_peers_over_tcp(self):
+        self.require_testbed()
+        self.assertEqual(self.assert_contest("tcp"), 2)
+
+    def test_bench_of_many_ranks(self):
+        results = self.bench("many --ranks 4 32 --repeats 1")["results"]
+        self.assertEqual([result["ranks"] for result in results], [4, 32])
+        self.assertLess(results[1]["connections"], 16)
 
     def test_bench_footprint_and_alignment(self):
         self.assertTrue(self.bench("idle --calls-on host device --communicators 2 --seconds 0.2")["results"])

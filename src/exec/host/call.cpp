@@ -70,6 +70,14 @@ std::vector<std::pair<const void*, const char*>> further_buffers(const Operation
           {exchange.received_counts, "array of received counts"}};
 }
 
+bool is_in_place(const Operation& operation, std::size_t bytes) {
+  const auto input = reinterpret_cast<std::uintptr_t>(operation.input);
+  const auto output = reinterpret_cast<std::uintptr_t>(operation.output);
+  const bool has_larger_input =
+      operation.collective == Collective::reduce_scatter || operation.collective == Collective::scatter;
+  return (has_larger_input ? output - input : input - output) < bytes;
+}
+
 std::size_t bytes_to_preserve(const Operation& operation, std::uint32_t ranks) {
   if (operation.input != operation.output) return 0;
   if (operation.collective == Collective::all_to_all) return operation.count * ranks * size_of(operation.type);

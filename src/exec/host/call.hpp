@@ -17,6 +17,10 @@ namespace shunt::exec {
 
 /// A program, and the connection that serves each of its routes.
 struct BoundProgram {
+  [[nodiscard]] std::span<const wire::Instruction> list(const wire::Range& range) const {
+    return std::span(program.instructions).subspan(range.begin, range.count);
+  }
+
   schedule::Program program;
   std::vector<link::Multiplexer*> routes;
   std::vector<link::Multiplexer*> shared;  ///< Those that serve several lanes.
@@ -64,6 +68,9 @@ Buffers buffers_used(const Operation& operation, std::uint32_t rank);
 
 /// The arrays that a dispatch, a combine or a merge of attention uses beside those, by name. Some may be null.
 std::vector<std::pair<const void*, const char*>> further_buffers(const Operation& operation, std::uint32_t rank);
+
+/// Whether one buffer lies in the other. `bytes` is the size of the larger.
+bool is_in_place(const Operation& operation, std::size_t bytes);
 
 /// In an all-to-all in place, a block arrives where another may not have left yet. So this much of the input is copied.
 std::size_t bytes_to_preserve(const Operation& operation, std::uint32_t ranks);

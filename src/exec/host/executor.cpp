@@ -7,16 +7,28 @@
 #include "base/copy.hpp"
 
 namespace shunt::exec {
+namespace {
+
+/// Whether the call's output would be gone from the caches before anything read it.
+bool outgrows_caches(const Call& call, std::uint32_t ranks) {
+  using enum Collective;
+  const Operation& operation = *call.operation;
+  const Collective collective = operation.collective;
+  const std::uint64_t output = collective == reduce_scatter ? call.bytes / ranks : call.bytes;
+  // In an all-to-all in place, the lines to write have just been read.
+  if (is_in_place(operation, call.bytes)) return collective != all_to_all && output >= cache_of_a_rank();
+  const bool has_large_input = collective == all_reduce || collective == all_to_all;
+  return (has_large_input ? 2 : 1) * output >= cache_of_a_rank();
+}
+
+}  // namespace
 
 void Executor::start(const Call& call) {
   const Operation& operation = *call.operation;
   begin(call);
   routine_ = nullptr;
   state_.input = preserve_input(call);
-  const std::size_t blocks = operation.collective == Collective::reduce_scatter ? state_.job.ranks : 1;
-  // In an all-to-all in place, the lines to write have just been read.
-  state_.streams_output = call.bytes / blocks >= least_bytes_to_stream() &&
-                          (operation.collective != Collective::all_to_all || state_.input != operation.output);
+  state_.streams_output = outgrows_caches(call, state_.job.ranks);
   state_.arithmetic.start(operation, state_.job.ranks, converter_.encoding(), call.number);
   timed_ = call.timed;
   if (timed_) started_ = Clock::now();
@@ -44,6 +56,7 @@ void Executor::start_lanes(const Call& call) {
     lanes_[lane].start(state_, *call.program, lane, lane, portion);
     running_.push_back(&lanes_[lane]);
   }
+  if (running_.size() == 1 && Loans::suit(state_.job, call)) loans_.start(state_, call, *running_.front());
   // Lanes take turns at being served first, or the first would always look a little faster.
   if (running_.size() > 1)
     std::rotate(running_.begin(), running_.begin() + static_cast<int>(call.number % running_.size()), running_.end());
@@ -59,8 +72,10 @@ bool Executor::flush() {
 }
 
 bool Executor::progress_lanes() {
-  bool moved = false;
-  for (LaneRun* lane : running_) moved |= lane->progress();
+  bool moved = !loans_.done() && loans_.progress();
+  for (LaneRun* lane : running_) {
+    if (loans_.done() || lane->queue() == wire::kContextLane) moved |= lane->progress();
+  }
   if (!experts_.done()) moved |= experts_.progress();
   const std::size_t finished = std::erase_if(running_, [&](const LaneRun* lane) {
     if (!lane->done()) return false;
@@ -81,6 +96,7 @@ void Executor::absorb() {
 }
 
 void Executor::finish_output() {
+  loans_.finish();
   const Operation& operation = *state_.operation;
   if (!reduces(operation.collective)) return;
   if (operation.collective == Collective::reduce && operation.peer != static_cast<int>(state_.job.rank)) return;
@@ -91,6 +107,7 @@ void Executor::finish_output() {
 std::vector<transport::Line> Executor::awaited() const {
   std::vector<transport::Line> lines;
   if (routine_ != nullptr) routine_->add_awaited(lines);
+  loans_.add_awaited(lines);
   for (const LaneRun* lane : running_) lane->add_awaited(lines);
   experts_.add_awaited(lines);
   for (const link::Multiplexer* multiplexer : state_.unflushed) lines.push_back(multiplexer->line());

@@ -6,6 +6,7 @@
 #include "exec/converter.hpp"
 #include "exec/expert_run.hpp"
 #include "exec/lane_run.hpp"
+#include "exec/loans.hpp"
 #include "exec/routine.hpp"
 
 namespace shunt::exec {
@@ -41,6 +42,9 @@ class Executor {
     return (routine_ != nullptr ? routine_->done() : running_.empty() && experts_.done()) && state_.unflushed.empty();
   }
 
+  /// For a call that has failed, before its buffers go back to the caller.
+  void abandon() { loans_.withdraw(); }
+
   /// When each lane of a timed call finished, since the call started.
   [[nodiscard]] const std::array<Duration, wire::kMaxLanes>& finish_times() const { return finish_times_; }
   [[nodiscard]] const std::vector<link::Multiplexer*>& routes() const { return program_->routes; }
@@ -70,6 +74,7 @@ class Executor {
   std::array<LaneRun, wire::kQueues> lanes_;
   std::vector<LaneRun*> running_;
   Routine* routine_ = nullptr;  ///< Runs in place of the lanes.
+  Loans loans_;
   ExpertRun experts_;
   Arena input_copy_;
   Converter converter_;

@@ -35,6 +35,11 @@ void LaneLayout::assign(const Job& job, const Operation& operation, const std::b
   place_scratch(std::span(program.scratch).subspan(lane.scratch.begin, lane.scratch.count), job.lag);
 }
 
+void LaneLayout::merge_rounds() {
+  rounds_ = 1;
+  for (Placed& piece : pieces_) piece.part = piece.size;
+}
+
 void LaneLayout::place_even(const Operation& operation, std::span<const wire::Piece> pieces, const wire::Lane& lane,
                             const Portion& portion, std::size_t slice) {
   const bool has_data = operation.collective != Collective::barrier;

@@ -19,6 +19,7 @@ struct Job {
   std::size_t slice = wire::kLocalSlice;
   std::uint32_t lag = 1;
   Encodings encodings;
+  bool has_one_host = false;
 };
 
 /// Memory that keeps its largest size, and not its content.
@@ -40,8 +41,12 @@ class LaneLayout {
   void assign(const Job& job, const Operation& operation, const std::byte* input, const schedule::Program& program,
               const wire::Lane& lane, const Portion& portion);
 
+  /// Makes all rounds one, in a lane with no scratch.
+  void merge_rounds();
+
   [[nodiscard]] std::uint64_t rounds() const { return rounds_; }
 
+  [[nodiscard]] std::size_t whole_size(std::uint32_t piece) const { return pieces_[piece].size; }
   /// How many bytes of a piece belong to a round.
   [[nodiscard]] std::size_t size(std::uint32_t piece, std::uint64_t round) const {
     return wire::round_size(pieces_[piece].size, pieces_[piece].part, round);

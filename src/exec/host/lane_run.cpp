@@ -11,22 +11,38 @@ void LaneRun::start(CallState& state, const BoundProgram& bound, int lane, int q
   const schedule::Program& program = bound.program;
   state_ = &state;
   bound_ = &bound;
+  lane_ = &program.lanes[lane];
   queue_ = queue;
   const Operation& operation = queue == wire::kContextLane ? no_data : *state.operation;
-  layout_.assign(state.job, operation, state.input, program, program.lanes[lane], portion);
-  cursors_ = {program.lanes[lane], program.instructions.data(), program.scratch.data(), layout_.rounds(),
-              state.job.lag};
+  layout_.assign(state.job, operation, state.input, program, *lane_, portion);
+  rewind();
   sends_first_ = operation.collective == Collective::all_to_all && state.input == operation.output;
   streams_ = state.streams_output && queue != wire::kContextLane;
-  if (streams_) find_final_writes(program, program.lanes[lane]);
+  if (streams_) find_final_writes();
+  skipped_.clear();
   sending_ = receiving_ = {};
   ready_instructions_ = slice_offset_ = 0;
 }
 
-void LaneRun::find_final_writes(const schedule::Program& program, const wire::Lane& lane) {
-  is_read_again_.assign(lane.pieces.count, false);
-  for (const wire::Range& list : {lane.sends, lane.receives}) {
-    for (const wire::Instruction& instruction : std::span(program.instructions).subspan(list.begin, list.count)) {
+void LaneRun::rewind() {
+  const schedule::Program& program = bound_->program;
+  cursors_ = {*lane_, program.instructions.data(), program.scratch.data(), layout_.rounds(), state_->job.lag};
+}
+
+// Once only local work is left, the rounds need not match any peer's.
+void LaneRun::skip(const wire::Instruction& instruction) {
+  skipped_.push_back(&instruction);
+  const auto is_routed = [](const wire::Instruction& receive) { return receive.route != wire::kNone; };
+  const std::size_t routed = lane_->sends.count + std::ranges::count_if(bound_->list(lane_->receives), is_routed);
+  if (skipped_.size() < routed || lane_->scratch.count > 0) return;
+  layout_.merge_rounds();
+  rewind();
+}
+
+void LaneRun::find_final_writes() {
+  is_read_again_.assign(lane_->pieces.count, false);
+  for (const wire::Range& list : {lane_->sends, lane_->receives}) {
+    for (const wire::Instruction& instruction : bound_->list(list)) {
       if (instruction.source == wire::kOutput || instruction.operand == wire::kOutput)
         is_read_again_[instruction.piece] = true;
     }
@@ -50,6 +66,10 @@ void LaneRun::step(wire::Cursor& cursor, Position& position) {
   cursor.advance();
 }
 
+std::size_t LaneRun::size_in_round(const wire::Instruction& instruction, const wire::Cursor& cursor) const {
+  return std::ranges::count(skipped_, &instruction) > 0 ? 0 : layout_.size(instruction.piece, cursor.round());
+}
+
 Operand LaneRun::operand(wire::Place place, const wire::Cursor& cursor, std::size_t offset) const {
   return {layout_.source(place, cursor.instruction().piece, cursor.round()) + offset, place == wire::kInput};
 }
@@ -57,7 +77,7 @@ Operand LaneRun::operand(wire::Place place, const wire::Cursor& cursor, std::siz
 bool LaneRun::rest_of_message_is_empty(const wire::Cursor& cursor, const Position& position) const {
   std::size_t done = position.bytes_done;
   for (const wire::Instruction* next = &cursor.instruction();; ++next, done = 0) {
-    if (layout_.size(next->piece, cursor.round()) > done) return false;
+    if (size_in_round(*next, cursor) > done) return false;
     if (next->ends_message != 0) return true;
   }
 }
@@ -113,7 +133,7 @@ std::size_t LaneRun::fill(link::Multiplexer& multiplexer, std::span<std::byte> p
   sending_.in_message = true;
   while (sending_.in_message) {
     const wire::Instruction& instruction = sends.instruction();
-    const std::size_t left = layout_.size(instruction.piece, sends.round()) - sending_.bytes_done;
+    const std::size_t left = size_in_round(instruction, sends) - sending_.bytes_done;
     const std::size_t size = std::min(left, payload.size() - filled);
     if (size > 0) {
       const Operand source = operand(instruction.source, sends, sending_.bytes_done);
@@ -172,7 +192,7 @@ bool LaneRun::consume(std::span<const std::byte>& payload) {
   receiving_.in_message = true;
   while (receiving_.in_message && cursors_.may_receive()) {
     const wire::Instruction& instruction = receives.instruction();
-    const std::size_t left = layout_.size(instruction.piece, receives.round()) - receiving_.bytes_done;
+    const std::size_t left = size_in_round(instruction, receives) - receiving_.bytes_done;
     const std::size_t size = std::min(left, payload.size());
     apply(instruction, payload.data(), size);
     payload = payload.subspan(size);

@@ -18,10 +18,14 @@ class LaneRun {
   /// `queue` is the lane of the links to use.
   void start(CallState& state, const BoundProgram& bound, int lane, int queue, const Portion& portion);
 
+  /// Before any progress: the bytes of this instruction have travelled in another way.
+  void skip(const wire::Instruction& instruction);
+
   /// Moves at most one slice each way. True if anything happened.
   bool progress();
   [[nodiscard]] bool done() const { return cursors_.sends.done() && cursors_.receives.done(); }
   [[nodiscard]] int queue() const { return queue_; }
+  [[nodiscard]] const LaneLayout& layout() const { return layout_; }
   /// The connections that the next receive and the next send need.
   void add_awaited(std::vector<transport::Line>& lines) const;
 
@@ -32,7 +36,8 @@ class LaneRun {
     bool in_message = false;
   };
 
-  void find_final_writes(const schedule::Program& program, const wire::Lane& lane);
+  void rewind();
+  void find_final_writes();
 
   bool send();
   [[nodiscard]] bool message_is_ready();
@@ -45,18 +50,21 @@ class LaneRun {
   bool consume(std::span<const std::byte>& payload);
   void apply(const wire::Instruction& instruction, const std::byte* message, std::size_t size);
 
+  [[nodiscard]] std::size_t size_in_round(const wire::Instruction& instruction, const wire::Cursor& cursor) const;
   [[nodiscard]] Operand operand(wire::Place place, const wire::Cursor& cursor, std::size_t offset) const;
   [[nodiscard]] wire::Signature signature_between(std::uint32_t peer, bool outgoing) const;
   static void step(wire::Cursor& cursor, Position& position);
 
   CallState* state_ = nullptr;
   const BoundProgram* bound_ = nullptr;
+  const wire::Lane* lane_ = nullptr;
   int queue_ = 0;
   LaneLayout layout_;
   wire::LaneCursors cursors_;
   bool sends_first_ = false;  ///< A round's receives overwrite what it sends.
   bool streams_ = false;
   std::vector<bool> is_read_again_;  ///< By piece, from the output. Known only if the call streams.
+  std::vector<const wire::Instruction*> skipped_;
   Position sending_;
   Position receiving_;
   std::size_t ready_instructions_ = 0;  ///< Of the next message to send.

@@ -40,8 +40,8 @@ bool Routine::compile(const Job& job, const Call& call) {
   layout_.assign(job, operation, nullptr, program, lane, {});
   if (layout_.rounds() > 1) return false;
 
-  const Instructions sends = std::span(program.instructions).subspan(lane.sends.begin, lane.sends.count);
-  const Instructions receives = std::span(program.instructions).subspan(lane.receives.begin, lane.receives.count);
+  const Instructions sends = bound.list(lane.sends);
+  const Instructions receives = bound.list(lane.receives);
   moves_.clear();
   compile_list(bound, sends, receives, sends_);
   compile_list(bound, receives, sends, receives_);
