@@ -10,7 +10,6 @@ namespace shunt::cuda {
 SHUNT_DEVICE void refresh_ballot(const device::Job& job) {
   device::State& state = *job.state;
   std::uint64_t number = acquire(&job.board->ballot);
-  if (number == state.ballot_number) return;
 #pragma unroll 1
   for (std::uint64_t held = 0; held != number; number = acquire(&job.board->ballot)) {
     held = number;
@@ -24,8 +23,8 @@ SHUNT_DEVICE void refresh_ballot(const device::Job& job) {
   state.ballot.context.assign(ballot.context);
 }
 
-SHUNT_DEVICE void contribute(const device::Job& job, wire::Context& context) {
-  refresh_ballot(job);
+SHUNT_DEVICE void contribute(const device::Job& job, std::uint64_t newest_ballot, wire::Context& context) {
+  if (newest_ballot != job.state->ballot_number) refresh_ballot(job);
   context.assign(job.state->ballot.context);
   const device::Timing& timing = job.state->timing;
   wire::add_timing(context, timing.finish, static_cast<int>(timing.lanes), timing.in_step != 0);

@@ -12,7 +12,10 @@ class CollectiveDirector {
 
   SHUNT_DEVICE void start(const Arguments& call) {
     started_ = nanoseconds();
+    // The watch reads the board too, and so both share one trip across the bus.
+    const std::uint64_t ballot = peek(&call.job.board->ballot);
     watch_.start(call.job, call.signature);
+    newest_ballot_ = ballot;
     stage_ = Stage::plan;
     copying_ = false;
     runs_context_round_ = call.context_program.size != 0 && block_index() + 1 == block_count();
@@ -102,7 +105,7 @@ class CollectiveDirector {
     if (formula.op == ReduceOp::premul_sum) assignment.input_scale = Scale::by_factor;
     if (formula.input_divisor != 1) assignment.input_scale = Scale::by_input_divisor;
     if (carries_context(call)) {
-      contribute(call.job, context_);
+      contribute(call.job, newest_ballot_, context_);
       assignment.context = &context_;
     }
     stretch_ = assignment.stretch;
@@ -131,6 +134,7 @@ class CollectiveDirector {
   bool copying_;
   bool runs_context_round_;
   std::uint64_t started_;
+  std::uint64_t newest_ballot_;
   device::Reference wanted_;
   const device::PlanRecord* plan_;
   const device::ProgramRecord* program_;

@@ -45,6 +45,12 @@ SHUNT_DEVICE std::uint32_t peek(const std::uint32_t* word) {
   return value;
 }
 
+SHUNT_DEVICE std::uint64_t peek(const std::uint64_t* word) {
+  std::uint64_t value;
+  asm volatile("ld.relaxed.sys.u64 %0, [%1];" : "=l"(value) : "l"(word) : "memory");
+  return value;
+}
+
 SHUNT_DEVICE wire::device::FlaggedPair peek(const wire::device::FlaggedPair* pair) {
   wire::device::FlaggedPair value;
   asm volatile("ld.relaxed.sys.v2.b64 {%0, %1}, [%2];" : "=l"(value.low), "=l"(value.high) : "l"(pair) : "memory");

@@ -79,7 +79,6 @@ std::string CollectiveQueue::describe_timeout() const {
 }
 
 void CollectiveQueue::fail_all(const Error& error) {
-  sequencer_.executor().abandon();
   for (const Work& work : queue_) work.ticket->fail(error);
   queue_.clear();
   own_ = nullptr;

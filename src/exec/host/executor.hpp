@@ -42,9 +42,6 @@ class Executor {
     return (routine_ != nullptr ? routine_->done() : running_.empty() && experts_.done()) && state_.unflushed.empty();
   }
 
-  /// For a call that has failed, before its buffers go back to the caller.
-  void abandon() { loans_.withdraw(); }
-
   /// When each lane of a timed call finished, since the call started.
   [[nodiscard]] const std::array<Duration, wire::kMaxLanes>& finish_times() const { return finish_times_; }
   [[nodiscard]] const std::vector<link::Multiplexer*>& routes() const { return program_->routes; }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <map>
 #include <tuple>
@@ -14,7 +13,8 @@ namespace shunt::exec {
 /// Moves a large call's first messages with one copy, where slots take two. It runs before the call's lane.
 ///
 /// The sender offers a piece's address. The receiver may read it from the sender's memory, and answers whether it has.
-/// The lane moves all that was not taken, so a read that the system refuses is no error.
+/// The lane moves all that was not taken, so a read that the system refuses is no error. It also sends each message's
+/// first slice, if only an empty one. So a borrower finishes only if the lender was still in the call after the read.
 class Loans {
  public:
   Loans();
@@ -30,9 +30,6 @@ class Loans {
   void add_awaited(std::vector<transport::Line>& lines) const;
   /// For when the lane is done too.
   void finish();
-
-  /// Must come before a call that has failed returns. Its caller may change the input while a peer still reads it.
-  void withdraw() { ++seal_; }
 
  private:
   struct Offer {
@@ -63,8 +60,8 @@ class Loans {
   template <typename Payload>
   bool receive(const Loan& loan, Payload& payload);
 
-  /// A borrower reads this after the piece. If it is as offered, the piece was intact, and the process the right one.
-  std::atomic<std::uint64_t> seal_;
+  /// Random. A borrower reads it with the piece, since a sandbox may name another process than the peer.
+  const std::uint64_t seal_;
   bool was_refused_ = false;  ///< By the system, which is then not asked again.
   std::map<Kind, BorrowingTrials> all_trials_;
 

@@ -12,6 +12,17 @@ namespace {
 /// Below this neither the way of copying nor the buffers' addresses matter.
 constexpr std::size_t kFewBytes = 2048;
 
+void copy_few(std::byte* target, const std::byte* source, std::size_t size) {
+  if (size == 4) {
+    std::memcpy(target, source, 4);
+  } else if (size >= 8 && size <= 16) {
+    std::memcpy(target, source, 8);
+    std::memcpy(target + size - 8, source + size - 8, 8);
+  } else {
+    std::memcpy(target, source, size);
+  }
+}
+
 /// For each instruction, how many messages are done once it is.
 std::vector<std::uint32_t> count_messages(std::span<const wire::Instruction> list) {
   std::vector<std::uint32_t> counts;
@@ -149,7 +160,7 @@ inline void Routine::carry_out(const Message& work) {
     } else if (target == source) {
       continue;
     } else if (move.size < kFewBytes) {
-      std::memcpy(target, source, move.size);
+      copy_few(target, source, move.size);
     } else if (move.target.base == message) {
       work.multiplexer->write(target, source, move.size);
     } else {
