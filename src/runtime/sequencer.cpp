@@ -50,10 +50,12 @@ Habit& Sequencer::learn(const Operation& given) {
   const Collective collective = operation.collective;
   // Other calls depend on more than their shape, and so do the rules that have conditions.
   const bool recurs = (schedule::has_schedules(collective) || collective == Collective::barrier) &&
-                      &operation == &given && given.reduction.op != ReduceOp::attention && plan_->plan.attributes.empty();
+                      &operation == &given && given.reduction.op != ReduceOp::attention &&
+                      plan_->plan.attributes.empty();
   Habit& habit = habits_.take(recurs);
   exec::Call& call = habit.call;
   call = {&operation, exec::signature_of(given), larger_buffer_bytes(operation, job_.ranks)};
+  call.adapts = adapts_;
   call.timed = adapts_ && (call.bytes >= wire::kTimedBytes || collective == Collective::all_to_all_v);
 
   const auto [entry, reason] = select(call);

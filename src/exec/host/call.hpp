@@ -45,6 +45,7 @@ struct Call {
   /// For a collective in which some rank would not hear from every other: an all-reduce to run beside it on no data.
   const BoundProgram* context_program = nullptr;
   int context_program_lane = 0;
+  bool adapts = false;  ///< Otherwise it carries no context.
   bool timed = false;
   /// For a dispatch or combine, which uses only the program's routes. Each rank has its own. The shares are by host and
   /// rail, or empty for even ones.

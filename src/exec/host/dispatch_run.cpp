@@ -31,7 +31,7 @@ DispatchRun::DispatchRun(CallState& state, const Call& call, ParcelTraffic& traf
   read_choices();
   listen();
   send_to_gateways();
-  for (int word = 0; word < wire::word::kDemandWords && parcels_.hosts > 1 && state.context.mask() != 0; ++word) {
+  for (int word = 0; word < wire::word::kDemandWords && parcels_.hosts > 1 && call.adapts; ++word) {
     state.context.raise(wire::word::kDemand + word,
                         wire::demand_word(&routing_.count(Parcels::to_host(0)), parcels_.hosts, word));
   }
