@@ -115,8 +115,8 @@ class SHUNT_API Communicator {
   [[nodiscard]] std::vector<int> lost_ranks(std::chrono::milliseconds patience = std::chrono::seconds(2)) const;
 
   /// Revokes the communicator: fails all pending and later operations, here and on the other ranks, and ends any split
-  /// or shrink that is under way here. It needs no other rank, and a shrink may follow. When it returns, Shunt no
-  /// longer touches the operations' host buffers. Device buffers are in use until their streams have completed.
+  /// or shrink that is under way here. It needs no other rank, and a shrink may follow. When it returns, host
+  /// buffers may be reused or freed. Device buffers are in use until their streams have completed.
   void abort() noexcept;
   /// The failure that ended this communicator, if any.
   [[nodiscard]] std::optional<Error> error() const;

@@ -142,12 +142,12 @@ inline Operation scatter(const void* input, void* output, std::size_t count, Dat
   return {Collective::scatter, input, output, count, type, {}, root, {}, {}};
 }
 
-/// Both buffers hold `count` elements for each rank. In place: `input == output`, which costs a copy of the input.
+/// Both buffers hold `count` elements for each rank. In place: `input == output`, which may cost a copy of the input.
 inline Operation all_to_all(const void* input, void* output, std::size_t count, DataType type) {
   return {Collective::all_to_all, input, output, count, type, {}, 0, {}, {}};
 }
 
-/// Sends `input_blocks[r]` to rank r and receives `output_blocks[r]` from it. In place: as for all_to_all.
+/// Sends `input_blocks[r]` to rank r and receives `output_blocks[r]` from it. In place it copies the input.
 inline Operation all_to_all_v(const void* input, std::vector<Extent> input_blocks, void* output,
                               std::vector<Extent> output_blocks, DataType type) {
   return {Collective::all_to_all_v, input, output, 0, type, {}, 0, std::move(input_blocks), std::move(output_blocks)};

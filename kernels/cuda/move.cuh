@@ -2,6 +2,7 @@
 #pragma once
 
 #include "device_kernels/arithmetic.cuh"
+#include "wire/device_state.hpp"
 #include "wire/encoding.hpp"
 
 namespace shunt::cuda {
@@ -82,16 +83,19 @@ SHUNT_DEVICE std::uint64_t evaluate(const Move& move, const Formula& formula, st
   return low_bytes(move.operand != nullptr ? elements.combine(formula.op, source, operand) : source, elements.width);
 }
 
+/// For each thread. Loading them all at once makes a slice cost one trip to memory.
+inline constexpr int kVectorsInASlice = wire::device::kSlice / wire::device::kMaxThreads / sizeof(Vector);
+
 /// The kernels for 16 bytes. The first two serve nearly all traffic, and are small enough to unroll.
 struct CopyVector {
-  static constexpr int kUnroll = 4;
+  static constexpr int kUnroll = kVectorsInASlice;
 
   SHUNT_DEVICE Vector operator()(Vector source, Vector /*operand*/) const { return source; }
 };
 
 template <DataType kType>
 struct SumVector {
-  static constexpr int kUnroll = 4;
+  static constexpr int kUnroll = kVectorsInASlice;
   bool scales;
   bool adds;
   float factor;

@@ -112,8 +112,8 @@ def many(arguments: argparse.Namespace) -> Report:
         times = {stage: statistics.median(run[stage] for run in runs) for stage in stages}
         result = runs[0] | times | {"pss": max(run["pss"] for run in runs)}
         results.append(result)
-        figures = [*(f"{times[stage]:.3f}" for stage in stages), str(result["connections"]), f"{result['pss'] / 2**20:.1f}"]
-        table.append([str(result["ranks"]), f"`{result['default']}`", *figures])
+        sizes = [str(result["connections"]), f"{result['pss'] / 2**20:.1f}"]
+        table.append([str(result["ranks"]), f"`{result['default']}`", *(f"{times[s]:.3f}" for s in stages), *sizes])
     joined, summed = (results[-1][stage] / results[0][stage] for stage in stages[:2])
     title = (
         f"Each rank is a process, which checks an all-reduce of {options.size_text(arguments.size)}, and three more "

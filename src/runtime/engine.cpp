@@ -123,7 +123,8 @@ void Engine::serve() {
     if (undriven_.wait_for(lock, kTimeToTakeOver, is_needed)) {
       if (!stopping_ && claim()) take_turn(lock, nullptr);
     } else if (turns_.get() == turns && claim()) {
-      tend_links(lock);
+      // A caller resigns without the lock, so it may have left work since the wait ended.
+      pending_ ? take_turn(lock, nullptr) : tend_links(lock);
     }
   }
 }

@@ -9,14 +9,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kPatience = 1s;
+constexpr Duration kTimeUntilSlow = 1s;
 constexpr Duration kLongSilence = 5s;
 /// A census takes at most a second, unless rank 0 is frozen.
 constexpr Duration kWaitForCensus = 2s;
 
 }  // namespace
 
-Duration SlowCall::patience() const { return std::min(kPatience, timeout_ / 2); }
+Duration SlowCall::patience() const { return std::min(kTimeUntilSlow, timeout_ / 2); }
 
 void SlowCall::post(std::uint64_t call, const wire::Signature& signature, const std::vector<link::Multiplexer*>& routes,
                     const std::optional<std::string>& timed_out) {
@@ -41,7 +41,7 @@ Error SlowCall::settle(const exec::CallsDiffer& difference) const {
 void SlowCall::look_for_silence(const std::vector<link::Multiplexer*>& routes) {
   const auto silent = std::ranges::find_if(
       routes, [&](const link::Multiplexer* route) { return route->silence() >= std::min(kLongSilence, timeout_ / 2); });
-  next_look_ = silent == routes.end() ? Clock::now() + kPatience : Instant::max();
+  next_look_ = silent == routes.end() ? Clock::now() + kTimeUntilSlow : Instant::max();
   if (silent == routes.end()) return;
   const control::Membership& membership = health_.membership();
   const std::string text = fmt::format("no path is left between {} and {}", membership.describe(membership.rank),

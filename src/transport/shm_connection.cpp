@@ -206,14 +206,16 @@ void warn_of_shortage(std::size_t size, const Error& cause) {
 }  // namespace
 
 Descriptor make_shared_memory(std::uint32_t local_ranks) {
-  const std::size_t size = size_with(slots_for(local_ranks));
-  try {
-    return allocate_rings(size);
-  } catch (const Error& error) {
-    // Passing nothing would look like a descriptor that was lost on the way.
-    Descriptor stand_in(eventfd(0, EFD_CLOEXEC), "create shared memory");
-    warn_of_shortage(size, error);
-    return stand_in;
+  for (std::uint32_t slots = slots_for(local_ranks);; slots /= 2) {
+    try {
+      return allocate_rings(size_with(slots));
+    } catch (const Error& error) {
+      if (slots > kFewestSlots) continue;
+      // Passing nothing would look like a descriptor that was lost on the way.
+      Descriptor stand_in(eventfd(0, EFD_CLOEXEC), "create shared memory");
+      warn_of_shortage(size_with(slots), error);
+      return stand_in;
+    }
   }
 }
 

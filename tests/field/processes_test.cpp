@@ -151,6 +151,15 @@ class FileSizeLimit {
   rlimit before_{};
 };
 
+TEST(SharedMemory, ThatIsShortGetsFewerSlots) {
+  ::testing::internal::CaptureStderr();
+  {
+    const FileSizeLimit limit(600 << 10);
+    run_job({2}, [](Communicator& communicator) { Checker(communicator).check({.count = 200'000}); });
+  }
+  EXPECT_EQ(::testing::internal::GetCapturedStderr(), "");
+}
+
 TEST(SharedMemory, ThatCannotBeHadGivesWayToSocketsWithOneWarning) {
   ::testing::internal::CaptureStderr();
   {

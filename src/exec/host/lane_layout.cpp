@@ -7,6 +7,7 @@ namespace {
 
 /// With its headers, this fits the largest packet that TCP hands to a device, at the usual MTUs. A larger slice is
 /// followed by a runt, which costs the kernel nearly as much again, though less than a second round would.
+/// The cost model and the simulator leave this out.
 constexpr std::size_t kPacketPart = std::size_t{60} << 10;
 
 }  // namespace
