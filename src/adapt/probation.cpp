@@ -170,7 +170,11 @@ std::string Probation::judge(const Reading& reading, Instant now) {
     history.partner = finding.from ? reading.leg.to : reading.leg.from;
     if (is_held(finding)) return {};
   } else {
-    if (reading.is_network_bound) history.good_checks = 0;
+    // A spell shows that the gravest fault is over. A mild one beside it, which noise may feign, must not end the
+    // spell.
+    const auto gravest = std::ranges::find(findings_, subject_of(finding), subject_of);
+    const double least = rate_to_pass(gravest != findings_.end() ? *gravest : finding, reading.leg);
+    if (reading.is_network_bound && reading.rate < least) history.good_checks = 0;
     if (reading.rate > 0 || finding.speed == 0) return {};
   }
   history.doubts = 0;
